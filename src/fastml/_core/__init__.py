@@ -1,0 +1,1 @@
+"""What every public module shares: validation, the estimator base, metrics and threads."""

@@ -1,0 +1,70 @@
+"""Checks of scalar parameters. Each returns the value, or raises an error that names it."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any, TypeAlias, TypeVar, Union
+
+import numpy as np
+
+Choice = TypeVar("Choice")
+Random: TypeAlias = Union["np.random.RandomState", "np.random.Generator"]
+Seed: TypeAlias = int | Random | None
+
+
+def check_integer(name: str, value: Any, minimum: float = -math.inf) -> int:
+    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
+        raise TypeError(f"{name} must be an integer, not {value!r}.")
+    number = int(value)
+    if number < minimum:
+        raise ValueError(f"{name} must be at least {minimum}, not {number}.")
+    return number
+
+
+def check_number(
+    name: str,
+    value: Any,
+    minimum: float = -math.inf,
+    maximum: float = math.inf,
+    *,
+    exclusive: bool = False,
+    infinite: bool = False,
+) -> float:
+    """A finite number within the bounds; `exclusive` leaves them out, `infinite` admits inf."""
+    if type(value) not in (float, int) and (isinstance(value, bool) or not isinstance(value, Real)):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    number = float(value)
+    if infinite and number == math.inf:
+        return number
+    if not math.isfinite(number):
+        raise ValueError(f"{name} must be a finite number, not {number}.")
+    if number < minimum or (exclusive and number == minimum):
+        raise ValueError(
+            f"{name} must be {'above' if exclusive else 'at least'} {minimum}, not {value}."
+        )
+    if number > maximum or (exclusive and number == maximum):
+        raise ValueError(
+            f"{name} must be {'below' if exclusive else 'at most'} {maximum}, not {value}."
+        )
+    return number
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def check_choice(name: str, value: Choice, choices: Collection[Any]) -> Choice:
+    if not (isinstance(value, str | None) and value in choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return value
+
+
+def check_random_state(seed: Seed) -> Random:
+    """As in scikit-learn, None is numpy's global state and an integer seeds a `RandomState`."""
+    if seed is None:
+        return np.random.mtrand._rand
+    if isinstance(seed, np.random.RandomState | np.random.Generator):
+        return seed
+    return np.random.RandomState(check_integer("random_state", seed, minimum=0))

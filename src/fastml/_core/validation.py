@@ -1,0 +1,165 @@
+"""The one input validator: whatever a user holds becomes a clean array, or a clear error."""
+
+import mmap
+from functools import partial
+from math import isnan
+from typing import Any
+
+import numpy as np
+
+from fastml._core.threads import run_chunks
+from fastml._core.types import Array, Data, Floats
+from fastml._kernels import FLOAT_TYPES, values
+
+_SHORT = 100_000  # values that one thread checks faster than two
+
+
+def check_rows(data: Data, name: str = "X", *, finite: bool = True) -> Floats:
+    """A non-empty matrix as `as_floats` gives it. It may be `data` itself, so never write to it.
+
+    With `finite=False` the caller deals with NaN and infinity.
+    """
+    rows = as_floats(data, name)
+    if rows.ndim != 2 or not rows.size:
+        raise ValueError(_shape_problem(rows, name))
+    if finite and isnan(largest_magnitude(rows)):
+        raise not_finite_error(rows, name, data)
+    return rows
+
+
+def check_vector(data: Data, name: str, length: int | None = None) -> Floats:
+    """Finite float64 numbers in one dimension."""
+    vector = as_floats(data, name).astype(np.float64, copy=False)
+    if vector.ndim != 1 or length not in (None, len(vector)):
+        wanted = "one dimension" if length is None else f"shape ({length},)"
+        raise ValueError(f"{name} must have {wanted}, but has shape {vector.shape}.")
+    if isnan(largest_magnitude(vector)):
+        raise not_finite_error(vector, name)
+    return vector
+
+
+def check_weights(weights: Data, count: int, name: str = "sample_weight") -> Floats | None:
+    """None, or `count` float64 weights that are not negative and not all zero."""
+    if weights is None:
+        return None
+    vector = check_vector(np.full(count, weights) if np.isscalar(weights) else weights, name, count)
+    if vector.min() < 0:
+        place = int(vector.argmin())
+        raise ValueError(f"{name}[{place}] is {vector[place]}, but weights must not be negative.")
+    if not vector.any():
+        raise ValueError(f"Every weight in {name} is zero. At least one must be above zero.")
+    return vector
+
+
+def as_floats(data: Data, name: str) -> Floats:
+    """A native, aligned, C-ordered array: float32 if `data` is, and otherwise float64."""
+    if type(data) is np.ndarray and data.dtype in FLOAT_TYPES:
+        flags = data.flags
+        if flags.c_contiguous and flags.aligned:
+            return data
+    array = as_array(data, name)
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: pass the real or absolute value of {name}.")
+    if array.dtype.kind not in "biuf":
+        array = _numbers_in(array, name, data)
+    single = array.dtype.kind == "f" and array.dtype.itemsize == 4
+    return np.require(array, np.float32 if single else np.float64, ["C", "A", "E"])
+
+
+def as_array(data: Data, name: str) -> Array:
+    """`np.asarray`, but for what that would misread: sparse, masked and ragged data."""
+    if hasattr(data, "nnz"):
+        raise TypeError(f"{name} is sparse, but dense data is required. Pass {name}.toarray().")
+    if hasattr(data, "_mask") and hasattr(data, "filled") and np.ma.is_masked(data):
+        raise ValueError(f"{name} has masked values. Fill them in or drop their rows first.")
+    try:
+        return np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"The rows of {name} differ in length: {error}") from None
+
+
+def column_names(data: Data) -> list[Any] | None:
+    """The names of a pandas or polars frame's columns."""
+    columns = getattr(data, "columns", None)
+    return None if columns is None else list(columns)
+
+
+def largest_magnitude(array: Floats) -> float:
+    """NaN if any value is NaN or infinite."""
+    size = array.size
+    if size < _SHORT:
+        return values.largest(array, 0, size)
+    return float(np.max(run_chunks(partial(values.largest, array), size, array.itemsize / 40)))
+
+
+def not_finite_error(array: Floats, name: str, source: Data = None) -> ValueError:
+    """The error for the first NaN or infinity in `array`, which was made from `source`."""
+    position = np.unravel_index(np.isfinite(array).argmin(), array.shape)
+    kind = "NaN" if np.isnan(array[position]) else "infinity"
+    return ValueError(
+        f"{name} contains {kind} at {_place(position, source)}. Drop or fill in such values first."
+    )
+
+
+def private_copy(array: Floats, source: Data) -> Floats:
+    """`array`, made from `source`, in memory that the user's later writes do not reach."""
+    if isinstance(source, list | tuple) or _is_read_only(array):
+        return array
+    if isinstance(source, np.ndarray) and not np.may_share_memory(array, source):
+        return array
+    copy = np.empty_like(array)
+    run_chunks(lambda i, j: np.copyto(copy[i:j], array[i:j]), len(array), array[0].nbytes / 10)
+    return copy
+
+
+def _is_read_only(array: Array) -> bool:
+    """A read-only view does not count if it looks into memory that something else can write."""
+    owner: object = array
+    while isinstance(owner, np.ndarray):
+        if owner.flags.writeable:
+            return False
+        owner = owner.base
+    return owner is None or (isinstance(owner, bytes | mmap.mmap) and memoryview(owner).readonly)
+
+
+def _numbers_in(array: Array, name: str, source: Data) -> Floats:
+    """The numbers in an array of Python objects, with missing values as NaN."""
+    if array.dtype.kind not in "OUST":
+        raise TypeError(f"{name} holds {array.dtype} values. Convert them to numbers first.")
+    # numpy turns every cell of a list into text if one is, so look at the cells as they were.
+    cells = np.array(source if isinstance(source, list | tuple) else array, dtype=object)
+    numbers = np.empty(cells.shape)
+    for position, cell in np.ndenumerate(cells):
+        if isinstance(cell, str | bytes):
+            raise ValueError(
+                f"{name} holds the text {cell!r} at {_place(position, source)}: "
+                "could not convert string to float. Encode text as numbers first."
+            )
+        try:
+            numbers[position] = np.nan if type(cell).__name__ == "NAType" else cell
+        except (TypeError, ValueError, OverflowError) as error:
+            raise TypeError(
+                f"{name} holds {cell!r} at {_place(position, source)}, which is no float: {error}"
+            ) from None
+    return numbers
+
+
+def _place(position: tuple[Any, ...], source: Data) -> str:
+    if len(position) != 2:
+        return f"index {', '.join(map(str, position)) or 0}"
+    row, column = position
+    names = column_names(source)
+    return f"row {row}, column {repr(names[column]) if names else column}"
+
+
+def _shape_problem(array: Array, name: str) -> str:
+    if array.ndim == 2:
+        missing = "feature(s)" if len(array) else "sample(s)"
+        return f"{name} has 0 {missing} (shape={array.shape}) while a minimum of 1 is required."
+    problem = f"{name} must be a 2D array with a row for each sample, but has shape {array.shape}."
+    if array.ndim > 2:
+        return f"{problem} Flatten each sample with {name}.reshape(len({name}), -1)."
+    return (
+        f"{problem} Reshape your data with {name}.reshape(-1, 1) if it is one feature, "
+        f"or {name}.reshape(1, -1) if it is one sample."
+    )

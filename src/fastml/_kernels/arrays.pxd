@@ -1,0 +1,58 @@
+"""Pointers into numpy arrays. numpy owns all memory, scratch included.
+
+Unlike typed memoryviews these cost nanoseconds, which a call with one short row notices.
+"""
+
+cimport numpy as cnp
+from libc.stdint cimport uintptr_t
+from numpy cimport ndarray
+
+from fastml._kernels.simd cimport REAL_BITS, real
+
+
+cdef inline int real_type() noexcept:
+    return cnp.NPY_FLOAT32 if REAL_BITS == 32 else cnp.NPY_FLOAT64
+
+
+cdef inline int integer_type() noexcept:
+    return cnp.NPY_INT32 if REAL_BITS == 32 else cnp.NPY_INT64
+
+
+cdef inline void* data(ndarray array, int type_number) except? NULL:
+    """The first element of a native C-ordered array of the given type, or NULL for None."""
+    if array is None:
+        return NULL
+    if not cnp.PyArray_ISCARRAY_RO(array) or (
+        cnp.PyArray_TYPE(array) != type_number
+        and not cnp.PyArray_EquivTypenums(cnp.PyArray_TYPE(array), type_number)
+    ):
+        raise TypeError("A kernel was given an array of the wrong type or layout.")
+    return cnp.PyArray_DATA(array)
+
+
+cdef inline real* reals(ndarray array) except? NULL:
+    return <real*>data(array, real_type())
+
+
+cdef inline double* doubles(ndarray array) except? NULL:
+    return <double*>data(array, cnp.NPY_FLOAT64)
+
+
+cdef inline Py_ssize_t* indices(ndarray array) except? NULL:
+    return <Py_ssize_t*>data(array, cnp.NPY_INTP)
+
+
+cdef inline ndarray new_array(cnp.npy_intp count, int type_number):
+    return cnp.PyArray_EMPTY(1, &count, type_number, 0)
+
+
+cdef inline ndarray new_matrix(cnp.npy_intp height, cnp.npy_intp width, int type_number):
+    cdef cnp.npy_intp[2] shape = [height, width]
+    return cnp.PyArray_EMPTY(2, shape, type_number, 0)
+
+
+cdef inline void* scratch(list owner, Py_ssize_t size) except NULL:
+    """`size` bytes that start on a cache line, and live as long as `owner`."""
+    cdef ndarray block = new_array(size + 64, cnp.NPY_UINT8)
+    owner.append(block)
+    return <void*>((<uintptr_t>cnp.PyArray_DATA(block) + 63) & ~<uintptr_t>63)

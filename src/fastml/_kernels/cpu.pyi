@@ -1,0 +1,2 @@
+def level() -> int:
+    """How many targets beyond the first this CPU runs."""

@@ -1,0 +1,4 @@
+from fastml._core.types import Floats
+
+def largest(array: Floats, start: int, stop: int) -> float:
+    """The largest magnitude in `array.flat[start:stop]`, or NaN if any value is not finite."""

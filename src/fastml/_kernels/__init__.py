@@ -52,3 +52,5 @@ class _Builds:
 
 if not TYPE_CHECKING:  # type checkers read each module's stub instead
     values = _Builds("values")
+    columns = _Builds("columns")
+    lasso = _Builds("lasso")

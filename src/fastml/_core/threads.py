@@ -11,7 +11,7 @@ from functools import cache
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from fastml._core.cores import usable_cores
+from fastml._core.machine import usable_cores
 from fastml._core.parameters import check_integer
 
 Item = TypeVar("Item")
@@ -51,14 +51,15 @@ def thread_count(n_jobs: int | None) -> int:
     return min(n_jobs, available) if n_jobs > 0 else max(1, available + 1 + n_jobs)
 
 
-def chunks(count: int, cost: float, multiple: int = 1) -> list[tuple[int, int]]:
-    """Ranges that cover `count` items of `cost` each, and start at multiples of `multiple`."""
-    total = count * cost
-    if total < 2 * SHORTEST_CHUNK:
-        return [(0, count)]
-    parts = max(min(total // SHORTEST_CHUNK, USUAL_CHUNKS), total // LONGEST_CHUNK)
-    step = -(-count // (int(parts) * multiple)) * multiple
-    return [(start, min(start + step, count)) for start in range(0, count, step)]
+def chunk_count(cost: float) -> int:
+    """Into how many chunks to cut a job of this cost."""
+    return int(max(1, min(cost // SHORTEST_CHUNK, USUAL_CHUNKS), cost // LONGEST_CHUNK))
+
+
+def split(start: int, stop: int, parts: int, multiple: int = 1) -> list[tuple[int, int]]:
+    """At most `parts` ranges, all but the last of one length, which `multiple` divides."""
+    step = max(1, -(-(stop - start) // (parts * multiple))) * multiple
+    return [(first, min(first + step, stop)) for first in range(start, stop, step)]
 
 
 def run_chunks(
@@ -68,28 +69,45 @@ def run_chunks(
     n_jobs: int | None = None,
     multiple: int = 1,
 ) -> list[Result]:
-    """`task(start, stop)` for each of `chunks(count, cost, multiple)`."""
+    """`task(start, stop)` over ranges that cover `count` items of `cost` each."""
     if n_jobs is None and count * cost < 2 * SHORTEST_CHUNK:
         return [task(0, count)]
-    return run(lambda chunk: task(*chunk), chunks(count, cost, multiple), n_jobs)
+    chunks = split(0, count, chunk_count(count * cost), multiple)
+    return run(lambda chunk: task(*chunk), chunks, n_jobs)
 
 
 def run(
     task: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None = None
 ) -> list[Result]:
-    """`[task(item) for item in items]`, on this thread and as many others as `n_jobs` allows."""
+    """`[task(item) for item in items]`, on this thread and as many others as `n_jobs` allows.
+
+    A run within another's task stays on that task's thread.
+    """
     helpers = min(thread_count(n_jobs), len(items)) - 1
-    if helpers < 1:
-        return [task(item) for item in items]
+    if helpers < 1 or _current.job:
+        results = []
+        for item in items:
+            check_cancelled()
+            results.append(task(item))
+        return results
     job = _Job(task, items)
     try:
         _pool.invite(job, helpers)
         job.work()
-    finally:
         job.close()
-    if job.errors:
-        raise job.errors.pop()
-    return job.results
+        if job.errors:
+            raise job.errors[0]
+        return job.results
+    finally:  # stop the helpers after Ctrl-C, and let no late invitation keep arrays alive
+        job.errors = [InterruptedError()]
+        job.close()
+        job.results = []
+
+
+def check_cancelled() -> None:
+    """A long task calls this now and then, to stop once its job has failed or been interrupted."""
+    if _current.job and _current.job.errors:
+        raise InterruptedError
 
 
 class _Job:
@@ -103,21 +121,23 @@ class _Job:
         self._helpers: list[threading.Lock] = []
 
     def work(self) -> None:
-        while (task := self.task) is not None:
-            try:
-                position, item = self._waiting.pop()
-            except IndexError:
-                return
-            self.results[position] = task(item)
+        try:
+            _current.job = self
+            while (task := self.task) and not self.errors:
+                try:
+                    position, item = self._waiting.pop()
+                except IndexError:
+                    return
+                self.results[position] = task(item)
+        except BaseException as error:
+            self.errors.append(error)
+        finally:
+            _current.job = None
 
     def help(self) -> None:
         with (busy := threading.Lock()):
             self._helpers.append(busy)
-            try:
-                self.work()
-            except BaseException as error:
-                self.errors.append(error)
-                self.task = None
+            self.work()
 
     def close(self) -> None:
         """Hand out no more items, and wait for those under way.
@@ -155,6 +175,11 @@ class _Pool:
             self._invitations.get().help()
 
 
+class _Current(threading.local):
+    job: _Job | None = None
+
+
+_current = _Current()
 _pool = _Pool()
 os.register_at_fork(after_in_child=_pool.reset)
 os.register_at_fork(after_in_child=_default_threads.cache_clear)

@@ -54,3 +54,7 @@ if not TYPE_CHECKING:  # type checkers read each module's stub instead
     values = _Builds("values")
     columns = _Builds("columns")
     lasso = _Builds("lasso")
+    matrix = _Builds("matrix")
+    transform = _Builds("transform")
+    partition = _Builds("partition")
+    search = _Builds("search")

@@ -107,6 +107,10 @@ cdef inline mask first_lanes(Py_ssize_t count) noexcept nogil:
     return less_integers(lane_numbers(), splat_integer(min(count, <Py_ssize_t>LANES)))
 
 
+cdef inline mask one_lane(int lane) noexcept nogil:
+    return first_lanes(lane + 1) & ~first_lanes(lane)
+
+
 cdef inline vec load_tail(const real* values, Py_ssize_t count) noexcept nogil:
     """The last count % LANES of `count` values, each in some lane, and zeros in the others."""
     cdef vec tail = splat(0)

@@ -1,0 +1,42 @@
+"""Builds the byte codes that _kernels/screen.pxd searches."""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._core.machine import aligned
+from fastml._core.threads import run_chunks
+from fastml._core.types import Array, Floats
+from fastml._kernels import search
+
+WIDEST = 1 << 16  # features; a longer dot product of bytes could overflow
+
+
+class Codes(NamedTuple):
+    centre: Floats
+    unit: float
+    panels: Array
+
+
+def build_codes(rows: Floats, n_jobs: int | None) -> Codes:
+    centre, unit = choose_frame(rows)
+    panels = aligned((search.code_bytes(rows),), np.dtype(np.uint8))
+    encode = partial(search.encode, rows, centre, unit, panels)
+    run_chunks(encode, len(rows), 20 + rows.shape[1] / 4, n_jobs, multiple=64)
+    return Codes(centre, unit, panels)
+
+
+def choose_frame(rows: Floats) -> tuple[Floats, float]:
+    """A centre among the rows, and a power of two that brings a typical row's reach near 1.
+
+    Any frame gives exact results; a good one lets fewer rows through the screen.
+    """
+    sample = np.sort(rows[:: len(rows) // 64 + 1], axis=0) / 2
+    quarter = len(sample) // 4
+    centre = (sample[quarter : len(sample) - quarter] / (len(sample) - 2 * quarter)).sum(axis=0)
+    reach = np.abs(sample - centre).max(axis=1)
+    exponent = math.frexp(np.sort(reach)[-quarter - 1])[1]
+    limit = np.finfo(rows.dtype).maxexp - 2
+    return 2 * centre, math.ldexp(1, min(max(-exponent, -limit), limit))

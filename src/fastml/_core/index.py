@@ -1,0 +1,223 @@
+"""Exact search among fixed rows: shares the queries or the rows among threads, and merges."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from fastml._core.machine import allocate, usable_memory
+from fastml._core.methods import Method, Methods
+from fastml._core.metric import AnyMetric, Final, Metric, PythonMetric, check_distances
+from fastml._core.threads import (
+    LONGEST_CHUNK,
+    SHORTEST_CHUNK,
+    check_cancelled,
+    chunk_count,
+    run,
+    split,
+    thread_count,
+)
+from fastml._core.tree import spatial_order
+from fastml._core.types import Array, Floats, Indices
+from fastml._kernels import search
+
+Result = TypeVar("Result")
+
+MOST_ROWS = {4: 2**31 - 2, 8: 2**63 - 2}  # by item size: a row's number is as wide as a float
+_TOO_LARGE = "Pass fewer queries at a time."
+
+
+class Neighbourhoods(NamedTuple):
+    """Query i has the `counts[i]` results from `starts[i]` on, nearest first."""
+
+    starts: Indices
+    counts: Indices
+    distances: Floats
+    neighbours: Indices
+
+
+class _Request(NamedTuple):
+    queries: Floats
+    k: int  # 0 for a search within radii
+    radii: Floats | None
+    allowed: Array | None
+    leave_out: bool
+    n_jobs: int | None
+
+
+class Index:
+    """Finite rows that nobody changes, ready to be searched under a metric.
+
+    Queries are finite rows of the same type, or None for the rows themselves, each leaving itself
+    out. `allowed` is a mask of the rows that may be reported. Any number of threads may search.
+    """
+
+    def __init__(
+        self,
+        rows: Floats,
+        metric: AnyMetric,
+        method: Method | None = None,
+        k: int = 1,
+        queries: float = math.inf,
+        n_jobs: int | None = None,
+    ) -> None:
+        if len(rows) > MOST_ROWS[rows.itemsize]:
+            raise ValueError(f"A search takes {MOST_ROWS[4]:,} float32 rows at most. Use float64.")
+        self.metric, self.dtype = metric, rows.dtype
+        self.methods: Methods | None = None
+        self._quick: dict[tuple[int, int], Method | None] = {}
+        if isinstance(metric, Metric):
+            self.rows = metric.prepare(rows, "X", n_jobs)
+            self.methods = methods = Methods(self.rows, metric, method, k, queries, n_jobs)
+            self._kernel = search.Rows(self.rows, metric.p, metric.final, methods.tree, methods.codes)
+        else:
+            self.rows = rows
+            self._kernel = search.Rows(rows, 1, Final.ROOT, None, None)
+
+    def nearest(
+        self,
+        queries: Floats | None,
+        k: int,
+        allowed: Array | None = None,
+        n_jobs: int | None = None,
+    ) -> tuple[Floats, Indices]:
+        """The distances and numbers of each query's k nearest rows. There must be that many."""
+        prepared = self._prepare(queries, n_jobs)
+        found = None
+        if queries is not None and allowed is None and self.methods:
+            method = self._quick_method(self.methods, k, len(prepared))
+            if method is not None:
+                found = self._kernel.nearest(prepared, k, method, self.methods.careful)
+        if found is None:
+            found = self._nearest(_Request(prepared, k, None, allowed, queries is None, n_jobs))
+        return found if prepared.dtype is self.dtype else (found[0].astype(self.dtype), found[1])
+
+    def within(
+        self,
+        queries: Floats | None,
+        radii: Floats,
+        allowed: Array | None = None,
+        n_jobs: int | None = None,
+    ) -> Neighbourhoods:
+        """The rows whose reported distance from each query is at most its radius."""
+        prepared = self._prepare(queries, n_jobs)
+        with np.errstate(over="ignore"):
+            radii = radii.astype(self.dtype)
+        if prepared.dtype != self.dtype:  # take all that will round to the radius
+            radii = (radii.astype(np.float64) + np.nextafter(radii, np.inf)) / 2
+        request = _Request(prepared, 0, radii, allowed, queries is None, n_jobs)
+        sizes: list[int] = []
+
+        def gather(found: search.Search, numbers: Indices) -> tuple[Array, ...]:
+            counts, distances, neighbours = found.neighbourhoods()
+            sizes.append(len(distances))
+            if 32 * (total := sum(sizes)) > 1 << 28 and 32 * total > usable_memory():
+                raise MemoryError(
+                    f"Over {total:,} rows are within the radius, which is more than memory holds. "
+                    f"Use a smaller radius. {_TOO_LARGE}"
+                )
+            return numbers, counts, distances, neighbours
+
+        parts = self._search(request, None, gather)
+        doubtful = np.concatenate([numbers[counts < 0] for numbers, counts, _, _ in parts])
+        if len(doubtful):
+            parts += self._search(request, doubtful, gather)
+        numbers, counts, distances, neighbours = map(np.concatenate, zip(*parts, strict=True))
+        numbers, counts = numbers[counts >= 0], counts[counts >= 0]
+        position = np.empty_like(numbers)
+        position[numbers] = np.arange(len(numbers))
+        starts = (counts.cumsum() - counts)[position]
+        distances = distances.astype(self.dtype, copy=False)
+        return Neighbourhoods(starts, counts[position], distances, neighbours)
+
+    def _prepare(self, queries: Floats | None, n_jobs: int | None) -> Floats:
+        if queries is None:
+            return self.rows
+        if isinstance(self.metric, Metric):
+            return self.metric.prepare(queries, "X", n_jobs)
+        if isinstance(self.metric, PythonMetric):
+            return queries
+        return check_distances(queries, "X", len(self.rows))
+
+    def _quick_method(self, methods: Methods, k: int, count: int) -> Method | None:
+        """The method for a job that is too small to share, or None for a larger one."""
+        try:
+            return self._quick[k, count]
+        except KeyError:
+            cost, method = methods.best(k, count)
+            quick = method if cost * count < 2 * SHORTEST_CHUNK else None
+            if count < 8 and k < 128:  # remembered, because working it out takes longer than the job
+                self._quick[k, count] = quick
+            return quick
+
+    def _nearest(self, request: _Request) -> tuple[Floats, Indices]:
+        shape = len(request.queries), request.k
+        distances = allocate(shape, request.queries.dtype, _TOO_LARGE)
+        neighbours = allocate(shape, np.dtype(np.intp), _TOO_LARGE)
+
+        def report(found: search.Search, _: Indices) -> list[int]:
+            return found.report(distances, neighbours)
+
+        doubtful = [number for some in self._search(request, None, report) for number in some]
+        if doubtful:
+            self._search(request, np.array(doubtful), report)
+        return distances, neighbours
+
+    def _search(
+        self,
+        request: _Request,
+        doubtful: Indices | None,
+        conclude: Callable[[search.Search, Indices], Result],
+    ) -> list[Result]:
+        """Search for all queries, or carefully for the doubtful, and conclude each batch."""
+        queries, k, radii, allowed, leave_out, n_jobs = request
+        total, count = len(self.rows), len(queries if doubtful is None else doubtful)
+        cost, method, careful = self._plan(k or 10, count, doubtful is not None)
+        order = doubtful
+        if order is None and method is Method.TREE and count > 2000 and self.rows.nbytes > 1 << 20:
+            order = spatial_order(queries, 256, n_jobs)  # neighbours in time share leaves in cache
+        failures: list[search.Search] = []
+
+        def collect(numbers: Indices, first: int, stop: int) -> search.Search:
+            batch = queries[numbers[0] : numbers[-1] + 1] if order is None else queries.take(numbers, 0)
+            if isinstance(self.metric, PythonMetric):
+                batch = np.stack([self.metric.between(query, self.rows) for query in batch])
+            found = search.Search(batch, self._kernel, numbers, k, radii, careful, allowed, leave_out)
+            steps = 1 if method is Method.TREE else int(cost * len(batch) // (4 * LONGEST_CHUNK)) + 1
+            for rows in split(first, stop, steps, 64):
+                check_cancelled()
+                found.run(Method.SCAN if failures else method, *rows)
+                if found.screen_failed:  # these queries defeat the screen, and so will the rest
+                    failures[:] = [found]
+            return found
+
+        numbers = np.arange(count) if order is None else order
+        threads = 1 if isinstance(self.metric, PythonMetric) else thread_count(n_jobs)
+        parts = chunk_count(cost * count)
+        if method is not Method.TREE and count < 48 * threads and count * 64 < total:
+            ranges = split(0, total, min(parts, threads), 64)
+            found, *others = run(lambda rows: collect(numbers, *rows), ranges, threads)
+            for other in others:
+                found.absorb(other)
+            return [conclude(found, numbers)]
+        if method in (Method.SCAN, Method.SCREEN):  # each batch reads all rows, so keep them few
+            parts = min(parts, threads * -(-count // (threads * 240)))
+        held = k or min(total, 4096)  # results that a query may hold, to bound a batch's memory
+        parts = max(parts, count * (held + 64) >> 19, count * (method is Method.GIVEN) * total >> 22)
+        batches = [numbers[start:stop] for start, stop in split(0, count, parts, 6 if held < 1e4 else 1)]
+        return run(lambda batch: conclude(collect(batch, 0, total), batch), batches, threads)
+
+    def _plan(self, k: int, count: int, doubtful: bool) -> tuple[float, Method, bool]:
+        """The cost of a query, the method, and whether to rank by distances and not sums."""
+        methods = self.methods
+        if methods is None:
+            return len(self.rows), Method.GIVEN, False
+        cost, method = methods.best(k, count)
+        if not doubtful:
+            return cost, method, methods.careful
+        if method is Method.TREE and isinstance(self.metric, Metric) and self.metric.final is Final.ROOT:
+            return 10 * cost, method, True
+        return 10 * methods.cost(Method.SCAN, k, count), Method.SCAN, True

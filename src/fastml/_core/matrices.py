@@ -1,0 +1,201 @@
+"""Distance matrices: checks a pair of inputs, cuts the work into blocks and runs the kernel."""
+
+from collections.abc import Iterator, Mapping
+from enum import IntEnum
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastml._core.machine import allocate
+from fastml._core.metric import (
+    Metric,
+    MetricLike,
+    Precomputed,
+    PythonMetric,
+    check_distances,
+    resolve_metric,
+)
+from fastml._core.threads import chunk_count, run, run_chunks, split
+from fastml._core.types import Data, Floats
+from fastml._core.validation import check_rows, column_names
+from fastml._kernels import matrix
+
+_TOO_LARGE = (
+    "Take it in pieces with fastml.metrics.pairwise_distances_chunked, "
+    "or give fastml.distance.cdist or pdist a memory map as out=."
+)
+_BATCH, _PANEL = 48, 64  # blocks of these multiples hold whole tiles on every target
+_PLAIN = {"minkowski", "euclidean", "sqeuclidean", "manhattan", "cityblock", "chebyshev", "l1", "l2"}
+
+
+class Layout(IntEnum):
+    """Where the kernel stores the distance from row i to row j."""
+
+    DIRECT = 0  # at [i, j]
+    TRANSPOSED = 1  # at [j, i]
+    SYMMETRIC = 2  # at both, computing it once
+    CONDENSED = 3  # for i < j, row after row
+
+
+class Pairs:
+    """The rows of X against those of Y, or against each other if Y is None, under one metric."""
+
+    def __init__(
+        self,
+        X: Data,
+        Y: Data,
+        metric: MetricLike,
+        params: Mapping[str, Any],
+        n_jobs: int | None = None,
+        names: tuple[str, str] = ("X", "Y"),
+        dtype: np.dtype[Any] | None = None,
+    ) -> None:
+        self.n_jobs, self._names = n_jobs, names
+        self._given = (X,) if Y is None or Y is X else (X, Y)
+        # Rows that go straight to the kernel are checked there, while they are in the cache.
+        plain = type(metric) is str and metric in _PLAIN and "w" not in params
+        samples = [check_rows(X, names[0], finite=not plain)]
+        if len(self._given) == 2:
+            samples.append(check_rows(Y, names[1], finite=not plain))
+        if dtype == np.float64 or samples[0].dtype != samples[-1].dtype:
+            samples = [rows.astype(np.float64, copy=False) for rows in samples]
+        self.dtype = samples[0].dtype
+        self.shape = len(samples[0]), len(samples[-1])
+        if metric != "precomputed":
+            self._check_columns(samples[0], samples[-1])
+        self.metric = resolve_metric(metric, params, samples)
+        if isinstance(self.metric, Precomputed):
+            check_distances(samples[0], names[0], self.shape[1])
+        elif isinstance(self.metric, Metric) and self.metric.transform:
+            samples = list(map(partial(self.metric.prepare, n_jobs=n_jobs), samples, names))
+        self.X, self.Y = samples[0], samples[-1]
+
+    def matrix(self, out: Floats | None = None) -> Floats:
+        """All the distances."""
+        return self._rows(self.X, self._result(self.shape, out))
+
+    def strips(self, height: int) -> Iterator[tuple[int, Floats]]:
+        """`(start, matrix[start : start + height])` for each strip of the matrix."""
+        for start in range(0, len(self.X), height):
+            rows = self.X[start : start + height]
+            yield start, self._rows(rows, self._result((len(rows), self.shape[1]), None))
+
+    def condensed(self, out: Floats | None = None) -> Floats:
+        """The distances above the diagonal, row after row."""
+        count = len(self.X)
+        out = self._result((count * (count - 1) // 2,), out)
+        if isinstance(self.metric, Metric) and out.dtype == self.X.dtype:
+            self._fill(self.metric, self.X, self.X, Layout.CONDENSED, out)
+            return out
+        stop = 0
+        for index in range(count - 1):
+            start, stop = stop, stop + count - 1 - index
+            out[start:stop] = self._one_row(self.X[index], index + 1)
+        return out
+
+    def paired(self) -> Floats:
+        """The distance from each row of X to the same row of Y."""
+        X, Y, metric = self.X, self.Y, self.metric
+        if len(X) != len(Y):
+            first, second = self._names
+            raise ValueError(f"{first} has {len(X)} rows and {second} {len(Y)}: they must pair up.")
+        if isinstance(metric, Precomputed):
+            return X.diagonal().copy()
+        if isinstance(metric, PythonMetric):
+            return np.concatenate([metric.between(x, y[None]) for x, y in zip(X, Y, strict=True)])
+        self.check_finite()
+        out = np.empty(len(X), X.dtype)
+        task = partial(matrix.paired, X, Y, metric.p, metric.final, out)
+        run_chunks(task, len(X), 10 * metric.cost(X), self.n_jobs)
+        return out.astype(self.dtype, copy=False)
+
+    def check_finite(self) -> None:
+        """For callers that do not go through the matrix kernel."""
+        for data, name in zip(self._given, self._names, strict=False):
+            check_rows(data, name)
+
+    def _check_columns(self, X: Floats, Y: Floats) -> None:
+        first, second = self._names
+        if X.shape[1] != Y.shape[1]:
+            raise ValueError(
+                f"{first} has {X.shape[1]} columns and {second} has {Y.shape[1]}: they must match."
+            )
+        if type(self._given[0]) is not np.ndarray:
+            ours, theirs = column_names(self._given[0]), column_names(self._given[-1])
+            if ours and theirs and ours != theirs and set(ours) == set(theirs):
+                raise ValueError(
+                    f"{first} has the columns {ours} and {second} has {theirs}. "
+                    "Put them in the same order."
+                )
+
+    def _result(self, shape: tuple[int, ...], out: Floats | None) -> Floats:
+        if out is None:
+            return allocate(shape, self.dtype, _TOO_LARGE)
+        if not isinstance(out, np.ndarray):
+            raise TypeError(f"out must be a numpy array or memory map, not {type(out).__name__}.")
+        if out.shape != shape or out.dtype != self.dtype or not out.flags.carray:
+            raise ValueError(
+                f"out must be a writable C-ordered {self.dtype} array of shape {shape}, "
+                f"but is {out.dtype} of shape {out.shape}."
+            )
+        if any(isinstance(x, np.ndarray) and np.may_share_memory(out, x) for x in self._given):
+            raise ValueError("out shares memory with the input. Pass a separate array.")
+        return out
+
+    def _rows(self, X: Floats, out: Floats) -> Floats:
+        """Fill `out` with the distances from X, which is some of our rows, to all of Y."""
+        Y, metric = self.Y, self.metric
+        if not isinstance(metric, Metric):
+            for index, row in enumerate(X):
+                out[index] = self._one_row(row, 0)
+        elif out.dtype != X.dtype:  # float32 results of float64 work, without holding them all
+            for start, stop in split(0, len(X), out.size // 2**22 + 1):
+                out[start:stop] = self._rows(X[start:stop], np.empty((stop - start, len(Y))))
+        elif X is Y and metric.cost(X) > 0.07 * X.itemsize:  # or a copy costs more than a distance
+            self._fill(metric, X, Y, Layout.SYMMETRIC, out)
+        elif len(Y) < 100 and len(X) > 2 * len(Y):  # too few to fill the lanes
+            self._fill(metric, Y, X, Layout.TRANSPOSED, out)
+        else:
+            self._fill(metric, X, Y, Layout.DIRECT, out)
+        return out
+
+    def _one_row(self, row: Floats, first: int) -> Floats:
+        """The distances from one row to `Y[first:]`."""
+        if isinstance(self.metric, Precomputed):
+            return row[first:]
+        if isinstance(self.metric, PythonMetric):
+            return self.metric.between(row, self.Y[first:])
+        out = np.empty((1, len(self.Y) - first), row.dtype)
+        self._fill(self.metric, row[None], self.Y[first:], Layout.DIRECT, out)
+        return out.ravel()
+
+    def _fill(self, metric: Metric, X: Floats, Y: Floats, layout: Layout, out: Floats) -> None:
+        height, length = len(X), len(Y)
+        parts = chunk_count(metric.cost(X) * (height + 10) * length)  # packing costs 10 rows
+        if parts == 1 and self.n_jobs is None:
+            finite = matrix.fill(X, Y, metric.p, metric.final, layout, out, (0, height, 0, length))
+        else:
+            task = partial(matrix.fill, X, Y, metric.p, metric.final, layout, out)
+            blocks = _blocks(height, length, X.shape[1], parts, layout >= Layout.SYMMETRIC)
+            finite = all(run(task, blocks, self.n_jobs))
+        if not finite:
+            self.check_finite()
+
+
+def _blocks(
+    height: int, length: int, width: int, parts: int, upper: bool
+) -> list[tuple[int, int, int, int]]:
+    """About `parts` blocks that cover a matrix, or its upper triangle.
+
+    Each block packs its own columns, which for long rows only a tall block repays. Neighbours in
+    the list lie in different strips, so that threads do not wait on the same fresh pages.
+    """
+    strips = split(0, height, min(parts, height // min(_BATCH + 4 * width, 1000) + 1), _BATCH)
+    across = -(-parts // len(strips))
+    blocks = [
+        (position, (start, stop, first, last))
+        for start, stop in reversed(strips)
+        for position, (first, last) in enumerate(split(start * upper, length, across, _PANEL))
+    ]
+    return [block for _, block in sorted(blocks, key=lambda entry: entry[0])]

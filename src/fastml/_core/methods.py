@@ -1,0 +1,114 @@
+"""Chooses how to search, from the data: each method's cost, and which structures to build.
+
+Every method gives the same results, so a wrong estimate costs only time. Costs are nanoseconds on
+one AVX-512 core, fitted to timings, and scaled by the vector width elsewhere.
+"""
+
+import math
+from enum import IntEnum
+
+from fastml._core.codes import WIDEST, Codes, build_codes
+from fastml._core.metric import Final, Metric
+from fastml._core.tree import Tree, build_tree
+from fastml._core.types import Floats
+from fastml._kernels import partition, search
+
+_MANY = 256  # queries, over which a pass through the rows costs nothing extra
+_PROBES = 12
+
+
+class Method(IntEnum):
+    SCAN = 0
+    TREE = 1
+    SCREEN = 2
+    GIVEN = 3  # a query is its distances to the rows
+
+
+class Methods:
+    """The methods that are worth having for these rows, or the one that was asked for.
+
+    `k` is the usual number of neighbours, and `queries` how many will come, if that is known.
+    """
+
+    def __init__(
+        self,
+        rows: Floats,
+        metric: Metric,
+        wanted: Method | None,
+        k: int,
+        queries: float,
+        n_jobs: int | None,
+    ) -> None:
+        self._count, self._width = rows.shape
+        self._metric, self._usual_k = metric, min(k, len(rows))
+        lanes = partition.lanes(rows)
+        self._term = metric.term_cost * 8 / lanes
+        self._byte = 0.009 * 64 / (lanes * rows.itemsize) / (search.byte_speedup(rows) or 0.1)
+        self._itemsize = rows.itemsize
+        self._tree_work = 300.0  # rows and boxes measured for a query with the usual k
+        self.careful = metric.p not in (1, 2, math.inf)
+        self.tree: Tree | None = None
+        self.codes: Codes | None = None
+        screens = metric.p == 2 and self._width <= WIDEST
+
+        if wanted is Method.TREE and metric.p >= 1:
+            self.tree = build_tree(rows, n_jobs)
+            self.available = [Method.TREE]
+        elif wanted is Method.SCREEN and screens:
+            self.codes = build_codes(rows, n_jobs)
+            self.available = [Method.SCREEN]
+        else:
+            self.available = [Method.SCAN]
+        if wanted is not None:
+            return
+        if metric.p >= 1 and queries > 200:
+            self._try_tree(rows, n_jobs)
+        if screens and queries > 30:
+            self.available.append(Method.SCREEN)
+            if Method.SCREEN in (self.best(k, 1)[1], self.best(k, _MANY)[1]):
+                self.codes = build_codes(rows, n_jobs)
+            else:
+                self.available.pop()
+
+    def best(self, k: int, queries: int) -> tuple[float, Method]:
+        """The cheapest method for so many queries at once, after its cost for each."""
+        return min((self.cost(method, k, queries), method) for method in self.available)
+
+    def cost(self, method: Method, k: int, queries: int) -> float:
+        count, width = self._count, self._width
+        k = min(k, count)
+        pair = self._term * (width + 10 * self.careful)
+        insertions = k * (1 + math.log(count / k))
+        if method is Method.TREE:
+            work = min(count, self._tree_work * math.sqrt(max(k, 10) / max(self._usual_k, 10)) + 2 * k)
+            return 100 + 25 * k + work * (max(pair, 0.005 * self._itemsize * width) + pair + 0.2)
+        if method is Method.SCREEN:
+            passing = count * (self._byte * (width + 20) + 0.02 * width / queries)
+            return 200 + passing + 40 * insertions + (2 * k + 8) * width * self._itemsize / 16
+        packing = 0.03 * self._itemsize * width / queries
+        return 20 + count * (pair + 2 * self._term + packing) + 12 * insertions
+
+    def _try_tree(self, rows: Floats, n_jobs: int | None) -> None:
+        """Keep a tree if trial queries show that it pays, as a sample's tree must first suggest."""
+        count, width = rows.shape
+        if count < 32 * width + 200 or width > 256:
+            return
+        if width > 10 and count > 8192:
+            sample = rows[:: min(16, count // 4096)].copy()
+            if self._probe(sample, build_tree(sample, n_jobs)) > 0.7 * len(sample):
+                return
+        self.tree = build_tree(rows, n_jobs)
+        if width > 3:
+            self._tree_work = self._probe(rows, self.tree)
+        self.available.append(Method.TREE)
+        if self.best(self._usual_k, 1)[1] is not Method.TREE:
+            self.available.pop()
+            self.tree = None
+
+    def _probe(self, rows: Floats, tree: Tree) -> float:
+        queries = rows[len(rows) // (2 * _PROBES) :: len(rows) // _PROBES].copy()
+        indexed = search.Rows(rows, self._metric.p, Final.ROOT, tree, None)
+        k = min(self._usual_k + 1, len(rows))
+        trial = search.Search(queries, indexed, None, k, None, self.careful, None, False)
+        trial.run(Method.TREE, 0, len(rows))
+        return trial.work / len(queries)

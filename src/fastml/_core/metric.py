@@ -1,0 +1,284 @@
+"""Every metric, defined once: a row transform, an order p and a final map.
+
+To add one, write a function like those below and enter it in `DEFINITIONS`. Matrices, every search
+and the silhouette then serve it.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from enum import IntEnum
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fastml._core.parameters import check_number
+from fastml._core.threads import run_chunks
+from fastml._core.types import Data, Floats
+from fastml._core.validation import check_rows, check_vector, check_weights
+from fastml._kernels import transform
+
+MetricLike: TypeAlias = str | Callable[..., float]
+Samples: TypeAlias = Sequence[Floats]  # the finite rows from which a metric takes its defaults
+
+
+class Final(IntEnum):
+    """From the sum of |gap|^p to the distance."""
+
+    ROOT = 0
+    SUM = 1
+    HALF = 2  # one minus the cosine, for unit vectors
+    ARC = 3  # the angle, for unit vectors
+
+
+class Transform(NamedTuple):
+    kernel: Callable[..., bool]
+    arguments: tuple[Floats | None, ...]
+    width: int  # of a transformed row
+    cost: float  # of transforming one
+
+
+class Metric(NamedTuple):
+    """A metric that the kernels compute."""
+
+    p: float
+    final: Final = Final.ROOT
+    transform: Transform | None = None
+
+    def prepare(self, rows: Floats, name: str, n_jobs: int | None = None) -> Floats:
+        """The rows as the kernels take them."""
+        if self.transform is None:
+            return rows
+        if self.final is Final.ARC:
+            rows = _check_radians(rows, name)
+        kernel, arguments, width, cost = self.transform
+        out = np.empty((len(rows), width), rows.dtype)
+        if not all(run_chunks(partial(kernel, rows, *arguments, out), len(rows), cost, n_jobs)):
+            raise ValueError(f"{name} overflows {rows.dtype} once weighted. Use smaller units.")
+        return out
+
+    @property
+    def term_cost(self) -> float:
+        """Rough nanoseconds for one float64 feature of one pair of rows."""
+        p = self.p
+        return 0.018 if p in (1, 2, math.inf) else 0.15 if p <= 12 and 2 * p % 1 == 0 else 1.2
+
+    def cost(self, rows: Floats) -> float:
+        """Rough nanoseconds for one distance between prepared rows like these."""
+        terms = (rows.shape[1] + 20) * rows.itemsize / 8
+        return terms * self.term_cost + 8 * (self.final is Final.ARC)
+
+
+class PythonMetric(NamedTuple):
+    """A user's function of two rows."""
+
+    function: Callable[[Floats, Floats], float]
+
+    def between(self, row: Floats, others: Floats) -> Floats:
+        row = row.copy()  # the function is free to write to its arguments
+        values = np.array([self.function(row.copy(), other) for other in others.copy()], row.dtype)
+        if values.size != len(others) or np.isnan(values).any():
+            raise ValueError("metric must return one number for two rows, and never NaN.")
+        return values.ravel()
+
+
+class Precomputed(NamedTuple):
+    """The rows are the distances."""
+
+
+AnyMetric: TypeAlias = Metric | PythonMetric | Precomputed
+
+
+def resolve_metric(metric: MetricLike, params: Mapping[str, Any], samples: Samples) -> AnyMetric:
+    """The metric that a user named, for rows like the samples."""
+    if callable(metric):
+        return PythonMetric(partial(metric, **params))
+    define = DEFINITIONS.get(metric.lower()) if isinstance(metric, str) else None
+    if define is None:
+        raise ValueError(
+            f"Unknown metric {metric!r}. Pass a function of two rows, or one of: "
+            f"{', '.join(DEFINITIONS)}."
+        )
+    for name in params:
+        if name not in (known := define.__kwdefaults__ or ()):
+            raise TypeError(
+                f"metric={metric!r} has no parameter {name!r}. It takes {', '.join(known) or 'none'}."
+            )
+    return define(samples, **params)
+
+
+def check_distances(distances: Floats, name: str, columns: int) -> Floats:
+    """A matrix given as `metric="precomputed"`."""
+    if distances.shape[1] != columns:
+        raise ValueError(
+            f"With metric='precomputed', {name} must hold distances to {columns} rows, "
+            f"but has shape {distances.shape}."
+        )
+    if distances.min() < 0:
+        row, column = np.unravel_index(distances.argmin(), distances.shape)
+        raise ValueError(
+            f"Negative values in data: {name} has one at row {row}, column {column}, "
+            "but with metric='precomputed' it must hold distances."
+        )
+    return distances
+
+
+def minkowski(samples: Samples, *, p: float = 2, w: Data = None) -> Metric:
+    return _weighted(samples, check_number("p", p, 0, exclusive=True, infinite=True), w)
+
+
+def manhattan(samples: Samples, *, w: Data = None) -> Metric:
+    return _weighted(samples, 1, w)
+
+
+def euclidean(samples: Samples, *, w: Data = None) -> Metric:
+    return _weighted(samples, 2, w)
+
+
+def sqeuclidean(samples: Samples, *, w: Data = None) -> Metric:
+    return _weighted(samples, 2, w)._replace(final=Final.SUM)
+
+
+def chebyshev(samples: Samples, *, w: Data = None) -> Metric:
+    return _weighted(samples, math.inf, w)
+
+
+def seuclidean(samples: Samples, *, V: Data = None) -> Metric:
+    if V is None:
+        return Metric(2, transform=_stretch(samples, 1 / _standardised(samples, "V")[1]))
+    variances = check_vector(V, "V", samples[0].shape[1])
+    if variances.min() <= 0:
+        raise ValueError(f"V[{variances.argmin()}] is {variances.min()}, but must be above 0.")
+    return Metric(2, transform=_stretch(samples, 1 / np.sqrt(variances)))
+
+
+def mahalanobis(samples: Samples, *, VI: Data = None) -> Metric:
+    factor = _whitening(samples) if VI is None else _factor(VI, samples[0].shape[1])
+    width, rank = factor.shape
+    padded = np.zeros((width, rank + -rank % 16))
+    padded[:, :rank] = factor
+    arguments = (_centre(samples), padded)
+    return Metric(2, transform=Transform(transform.project, arguments, rank, padded.size / 10))
+
+
+def cosine(samples: Samples, *, w: Data = None) -> Metric:
+    return _angular(samples, w, centred=False)
+
+
+def correlation(samples: Samples, *, w: Data = None) -> Metric:
+    return _angular(samples, w, centred=True)
+
+
+def haversine(samples: Samples) -> Metric:
+    return Metric(2, Final.ARC, Transform(transform.sphere, (), 3, 40))
+
+
+def precomputed(samples: Samples) -> Precomputed:
+    return Precomputed()
+
+
+DEFINITIONS: dict[str, Callable[..., AnyMetric]] = {
+    **dict.fromkeys(["minkowski", "p"], minkowski),
+    **dict.fromkeys(["euclidean", "l2"], euclidean),
+    **dict.fromkeys(["manhattan", "cityblock", "l1"], manhattan),
+    **dict.fromkeys(["chebyshev", "chebychev", "infinity"], chebyshev),
+    "sqeuclidean": sqeuclidean,
+    "seuclidean": seuclidean,
+    "mahalanobis": mahalanobis,
+    "cosine": cosine,
+    "correlation": correlation,
+    "haversine": haversine,
+    "precomputed": precomputed,
+}
+
+
+def _weighted(samples: Samples, p: float, w: Data) -> Metric:
+    weights = check_weights(w, samples[0].shape[1], "w")
+    if weights is None:
+        return Metric(p)
+    return Metric(p, transform=_stretch(samples, np.where(weights > 0, weights ** (1 / p), 0)))
+
+
+def _stretch(samples: Samples, factors: Floats) -> Transform:
+    return Transform(transform.stretch, (_centre(samples), factors), len(factors), len(factors))
+
+
+def _angular(samples: Samples, w: Data, centred: bool) -> Metric:
+    width = samples[0].shape[1]
+    weights = check_weights(w, width, "w")
+    factors = None if weights is None else np.sqrt(weights / weights.max())
+    shares = np.ones(width) if factors is None else factors**2
+    arguments = (shares / shares.sum() if centred else None, factors)
+    return Metric(2, Final.HALF, Transform(transform.directions, arguments, width + 1, width + 30))
+
+
+def _centre(samples: Samples) -> Floats:
+    """A typical value of each column. A transform's rounding grows with the distance from it."""
+    few = np.concatenate([rows[:: len(rows) // 32 + 1] for rows in samples], dtype=np.float64)
+    return np.partition(few, len(few) // 2, axis=0)[len(few) // 2]
+
+
+def _standardised(samples: Samples, parameter: str) -> tuple[Floats, Floats]:
+    """All the rows with columns of mean 0 and variance 1, and the deviations that they had."""
+    rows = np.concatenate(samples, dtype=np.float64)
+    rows -= _centre(samples)
+    reach = np.abs(rows).max(axis=0)
+    if not reach.all():
+        raise ValueError(
+            f"Column {reach.argmin()} is constant, so {parameter} cannot be estimated from the "
+            f"data. Drop the column, or pass {parameter}."
+        )
+    rows /= reach  # so that squares stay in range
+    rows -= rows.mean(axis=0)
+    deviations = np.sqrt(np.einsum("ij,ij->j", rows, rows) / (len(rows) - 1))
+    rows /= deviations
+    return rows, reach * deviations
+
+
+def _whitening(samples: Samples) -> Floats:
+    """F such that F Fᵀ is the inverse of the samples' covariance."""
+    rows, deviations = _standardised(samples, "VI")
+    values, vectors = np.linalg.eigh(rows.T @ rows / (len(rows) - 1))
+    if values[0] <= values[-1] * len(values) * np.finfo(float).eps:
+        raise ValueError(
+            "The covariance of the data is singular: there are too few rows, or some columns "
+            "follow from others. Pass VI, such as np.linalg.pinv(np.cov(X.T))."
+        )
+    factor: Floats = vectors / np.sqrt(values) / deviations[:, None]
+    return factor
+
+
+def _factor(VI: Data, width: int) -> Floats:
+    """F such that F Fᵀ is the symmetric part of VI, which alone affects a distance."""
+    given = check_rows(VI, "VI")
+    if given.shape != (width, width):
+        raise ValueError(f"VI must have shape {(width, width)}, but has shape {given.shape}.")
+    matrix = given.astype(np.float64)
+    # With a unit diagonal, the eigenvalues do not depend on the columns' units.
+    units = np.sqrt(np.abs(matrix.diagonal()))
+    units[units == 0] = 1
+    values, vectors = np.linalg.eigh((matrix / 2 + matrix.T / 2) / units / units[:, None])
+    if values[0] < -np.sqrt(np.finfo(given.dtype).eps) * values[-1]:
+        raise ValueError(
+            "VI is indefinite, so some squared distances would be negative. "
+            "It must be positive semi-definite, as the inverse of a covariance matrix is."
+        )
+    kept = values >= values[-1] * width * np.finfo(float).eps
+    factor: Floats = vectors[:, kept] * np.sqrt(values[kept]) * units[:, None]
+    return factor
+
+
+def _check_radians(rows: Floats, name: str) -> Floats:
+    if rows.shape[1] != 2:
+        raise ValueError(
+            f"metric='haversine' takes 2 columns, latitude and longitude, but {name} has "
+            f"{rows.shape[1]}."
+        )
+    for column, angle, limit in ((0, "latitude", math.pi / 2), (1, "longitude", 2 * math.pi)):
+        row = np.abs(rows[:, column]).argmax()
+        if abs(rows[row, column]) > limit * (1 + 1e-6):
+            raise ValueError(
+                f"{name} has the {angle} {rows[row, column]} at row {row}, which looks like degrees. "
+                f"metric='haversine' takes (latitude, longitude) in radians: np.radians({name})."
+            )
+    return rows.astype(np.float64, copy=False)

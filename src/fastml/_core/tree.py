@@ -1,0 +1,80 @@
+"""Builds the kd-tree that _kernels/tree.pxd searches, a level at a time."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._core.machine import aligned
+from fastml._core.threads import run_chunks
+from fastml._core.types import Floats, Indices
+from fastml._kernels import partition
+
+FANOUT = 16
+LEAF_SIZE = 96  # cells are cut until they hold about this many rows or fewer
+DEEPEST = 40  # levels; only contrived data gets here, and is then left in large leaves
+FIRST, COUNT, PLACE, UNIFORM = range(4)
+
+
+class Tree(NamedTuple):
+    children: Indices  # (nodes, FANOUT, 4)
+    sizes: Indices  # how many children each node has
+    boxes: Floats  # (nodes, features, 2, FANOUT)
+    order: Indices  # the rows, leaf by leaf
+    groups: Floats  # the same rows, packed
+
+
+def build_tree(rows: Floats, n_jobs: int | None) -> Tree:
+    order, levels = _divide(rows, LEAF_SIZE, n_jobs)
+    children = np.concatenate(levels)
+    counts, places = children[..., COUNT], children[..., PLACE]
+    present = (counts > 0) | (places > 0)
+
+    width, lanes = rows.shape[1], partition.lanes(rows)
+    lengths = -(-counts // lanes)
+    ends = lengths.cumsum().reshape(lengths.shape)
+    np.copyto(places, ends - lengths, where=counts > 0)
+    groups = aligned((ends[-1, -1], width, lanes), rows.dtype)
+    boxes = aligned((len(children), width, 2, FANOUT), rows.dtype)
+    boxes[...] = rows[0, :, None, None]  # for absent children
+    pack = partial(partition.pack_leaves, rows, order, children, boxes, groups)
+    run_chunks(pack, counts.size, len(rows) * (width + 2) / counts.size, n_jobs)
+
+    for level in reversed(levels[:-1]):  # a node's box is that around its children's
+        stop = int(level[..., PLACE].max()) + 1
+        parents, slots = np.nonzero(level[..., PLACE])
+        nodes = level[parents, slots, PLACE]
+        parents += stop - len(nodes) - len(level)
+        within = present[nodes, None]
+        boxes[parents, :, 0, slots] = np.where(within, boxes[nodes, :, 0], np.inf).min(axis=2)
+        boxes[parents, :, 1, slots] = np.where(within, boxes[nodes, :, 1], -np.inf).max(axis=2)
+    return Tree(children, present.sum(axis=1), boxes, order, groups)
+
+
+def spatial_order(rows: Floats, cell_size: int, n_jobs: int | None) -> Indices:
+    """An order in which rows come in cells of close neighbours."""
+    return _divide(rows, cell_size, n_jobs)[0]
+
+
+def _divide(rows: Floats, leaf_size: int, n_jobs: int | None) -> tuple[Indices, list[Indices]]:
+    """The order of the rows, and each level's children, with nodes numbered level by level."""
+    order = np.arange(len(rows))
+    firsts, counts = np.array([0]), np.array([len(rows)])
+    levels: list[Indices] = []
+    nodes = 1
+    while len(counts):
+        sizes = np.zeros((len(counts), FANOUT), np.intp)
+        split = partial(partition.split, rows, order, firsts, counts, leaf_size, sizes)
+        run_chunks(split, len(counts), 5 * counts.mean() + 500 * rows.shape[1], n_jobs)
+        sizes = np.take_along_axis(sizes, np.argsort(sizes == 0, axis=1, kind="stable"), axis=1)
+        starts = firsts[:, None] + sizes.cumsum(axis=1) - sizes
+        inner = (sizes > 2 * leaf_size) & (sizes < counts[:, None]) & (len(levels) < DEEPEST)
+        firsts, counts = starts[inner], sizes[inner]
+
+        level = np.zeros((*sizes.shape, 4), np.intp)
+        level[..., FIRST] = starts
+        level[..., COUNT] = sizes * ~inner
+        level[inner, PLACE] = np.arange(nodes, nodes + len(counts))
+        levels.append(level)
+        nodes += len(counts)
+    return order, levels

@@ -1,0 +1,270 @@
+"""The results of one query, which every method of search feeds.
+
+A collector keeps the k rows that are least by (key, id), or all rows within a fixed bound. A search
+asks it for nothing but its bound, past which no row can enter.
+"""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
+from libc.stdlib cimport realloc
+
+from fastml._kernels.simd cimport (
+    INTEGER_MAX, LANES, as_integers, as_reals, at_most, bits, choose, divide_up, first_lanes,
+    integer, ivec, least_lane, less, less_integers, lowest_bit, mask, maximum, minimum, real,
+    shift_in, splat, splat_integer, vec,
+)
+
+cdef enum:
+    SORTED_VECTORS = 8
+    SORTED = SORTED_VECTORS * LANES  # up to this many entries are kept in order, by insertion
+    SEEDS = 16
+    SEED_VECTORS = SEEDS // LANES
+
+
+cdef enum Mode:
+    FEW  # the best k, in order
+    MANY  # a pool that holds the best k, thinned whenever it is full
+    ALL  # a pool that grows; the collector's owner frees it
+    EXHAUSTED  # a pool that could not grow
+
+
+cdef struct Collector:
+    real bound  # (bound, last) is the worst entry that may still be wanted
+    integer last
+    Mode mode
+    Py_ssize_t k
+    Py_ssize_t count
+    Py_ssize_t capacity
+    real* keys
+    integer* ids
+
+
+cdef inline Py_ssize_t capacity_for(Py_ssize_t k) noexcept nogil:
+    return divide_up(k if k <= SORTED else 2 * k, LANES) * LANES
+
+
+cdef inline Py_ssize_t storage_bytes(Py_ssize_t k) noexcept nogil:
+    return capacity_for(k) * (sizeof(real) + sizeof(integer))
+
+
+cdef inline void clear(vec* keys, vec* ids, Py_ssize_t vectors) noexcept nogil:
+    cdef Py_ssize_t index
+    for index in range(vectors):
+        keys[index] = splat(INFINITY)
+        ids[index] = as_reals(splat_integer(INTEGER_MAX))
+
+
+cdef inline void start_nearest(Collector* best, Py_ssize_t k, void* storage) noexcept nogil:
+    cdef Py_ssize_t capacity = capacity_for(k)
+    cdef real* keys = <real*>storage
+    best[0] = Collector(INFINITY, INTEGER_MAX, MANY, k, 0, capacity, keys, <integer*>(keys + capacity))
+    if k <= SORTED:
+        best.mode = FEW
+        clear(<vec*>best.keys, <vec*>best.ids, capacity // LANES)
+
+
+cdef inline void start_within(Collector* best, real bound) noexcept nogil:
+    best[0] = Collector(bound, INTEGER_MAX, ALL, 0, 0, 0, NULL, NULL)
+
+
+cdef inline bint precedes(real key, integer row, real other_key, integer other_row) noexcept nogil:
+    return (key < other_key) | ((key == other_key) & (row < other_row))
+
+
+cdef inline mask follows(vec keys, vec ids, vec key, ivec row) noexcept nogil:
+    return less(key, keys) | (at_most(key, keys) & less_integers(row, as_integers(ids)))
+
+
+cdef inline void insert(vec* keys, vec* ids, Py_ssize_t vectors, real key, integer row) noexcept nogil:
+    """Insert into a sorted list without a branch. Its last entry falls off."""
+    cdef vec new_key = splat(key)
+    cdef ivec new_id = splat_integer(row)
+    cdef vec old_keys = splat(-INFINITY)
+    cdef vec old_ids = splat(0)
+    cdef vec earlier_keys, earlier_ids, incoming
+    cdef Py_ssize_t index
+    for index in range(vectors):
+        earlier_keys = shift_in(old_keys, keys[index])
+        earlier_ids = shift_in(old_ids, ids[index])
+        old_keys = keys[index]
+        old_ids = ids[index]
+        incoming = choose(
+            follows(earlier_keys, earlier_ids, new_key, new_id), earlier_ids, as_reals(new_id)
+        )
+        ids[index] = choose(follows(old_keys, old_ids, new_key, new_id), incoming, old_ids)
+        keys[index] = minimum(old_keys, maximum(earlier_keys, new_key))
+
+
+cdef inline Py_ssize_t partition(real* keys, integer* ids, Py_ssize_t count) noexcept nogil:
+    """Split the entries around one of them, without a branch, and return where that one ends up."""
+    # Entries are distinct, so a pivot that no order of input anticipates gives even splits.
+    cdef Py_ssize_t pivot = (<uint64_t>(ids[0] + count) * 0x9E3779B97F4A7C15ULL >> 32) % count
+    cdef real pivot_key = keys[pivot]
+    cdef integer pivot_id = ids[pivot]
+    cdef Py_ssize_t lower = 0
+    cdef Py_ssize_t index
+    cdef real key
+    cdef integer row
+    keys[pivot] = keys[count - 1]
+    ids[pivot] = ids[count - 1]
+    for index in range(count - 1):
+        key = keys[index]
+        row = ids[index]
+        keys[index] = keys[lower]
+        ids[index] = ids[lower]
+        keys[lower] = key
+        ids[lower] = row
+        lower += precedes(key, row, pivot_key, pivot_id)
+    keys[count - 1] = keys[lower]
+    ids[count - 1] = ids[lower]
+    keys[lower] = pivot_key
+    ids[lower] = pivot_id
+    return lower
+
+
+cdef inline void sort_few(real* keys, integer* ids, Py_ssize_t count) noexcept nogil:
+    cdef vec[SORTED_VECTORS] sorted_keys
+    cdef vec[SORTED_VECTORS] sorted_ids
+    cdef Py_ssize_t index
+    clear(sorted_keys, sorted_ids, SORTED_VECTORS)
+    for index in range(count):
+        insert(sorted_keys, sorted_ids, index // LANES + 1, keys[index], ids[index])
+    for index in range(count):
+        keys[index] = (<real*>sorted_keys)[index]
+        ids[index] = (<integer*>sorted_ids)[index]
+
+
+cdef inline void sort_entries(real* keys, integer* ids, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t lower
+    while count > SORTED // 2:
+        lower = partition(keys, ids, count)
+        sort_entries(keys, ids, lower)
+        keys += lower + 1
+        ids += lower + 1
+        count -= lower + 1
+    sort_few(keys, ids, count)
+
+
+cdef inline void thin(Collector* best) noexcept nogil:
+    """Keep only the best k of a pool that holds at least as many."""
+    cdef Py_ssize_t first = 0
+    cdef Py_ssize_t stop = best.count
+    cdef Py_ssize_t place = -1
+    while place != best.k - 1:
+        place = first + partition(best.keys + first, best.ids + first, stop - first)
+        if place < best.k - 1:
+            first = place + 1
+        else:
+            stop = place
+    best.count = best.k
+    best.bound = best.keys[place]
+    best.last = best.ids[place]
+
+
+cdef inline void grow(Collector* best) noexcept nogil:
+    cdef Py_ssize_t capacity = max(2 * best.capacity, 32)
+    cdef real* keys = <real*>realloc(best.keys, capacity * sizeof(real))
+    cdef integer* ids = <integer*>realloc(best.ids, capacity * sizeof(integer))
+    best.keys = keys if keys else best.keys
+    best.ids = ids if ids else best.ids
+    if keys and ids:
+        best.capacity = capacity
+    else:
+        best.mode = EXHAUSTED
+        best.bound = -1
+
+
+cdef inline void take(Collector* best, real key, integer row) noexcept nogil:
+    """Take a row whose key was within the bound a short while ago."""
+    if best.mode == FEW:
+        insert(<vec*>best.keys, <vec*>best.ids, best.capacity // LANES, key, row)
+        best.bound = best.keys[best.k - 1]
+        best.last = best.ids[best.k - 1]
+        best.count += 1
+        return
+    if best.count == best.capacity:
+        if best.mode == MANY:
+            thin(best)
+        else:
+            grow(best)
+    if best.mode != EXHAUSTED:
+        best.keys[best.count] = key
+        best.ids[best.count] = row
+        best.count += 1
+
+
+cdef inline void settle(Collector* best) noexcept nogil:
+    """Drop what is not wanted, so that `count` and the bound are exact."""
+    if best.mode == FEW:
+        best.count = min(best.count, best.k)
+    elif best.mode == MANY and best.count >= best.k:
+        thin(best)
+
+
+cdef inline void put_in_order(Collector* best) noexcept nogil:
+    settle(best)
+    if best.mode != FEW:
+        sort_entries(best.keys, best.ids, best.count)
+
+
+# The rows behind some keys: `count` of them, numbered `ids[i]`, or `least + i` if that is NULL.
+cdef struct Origin:
+    Py_ssize_t count
+    const Py_ssize_t* ids
+    Py_ssize_t least  # no id is lower
+    const unsigned char* allowed  # by id; NULL allows all
+
+
+cdef inline bint offer(Collector* best, const vec* keys, int vectors, Origin rows, real limit) noexcept nogil:
+    """Take the rows that are within `limit` and may be wanted, and return whether any were.
+
+    There are at most 64 keys.
+    """
+    cdef vec bound = splat(min(best.bound, limit))
+    cdef bint ties_lose = rows.least > best.last and best.bound <= limit
+    cdef uint64_t hits = 0
+    cdef Py_ssize_t row
+    cdef int index
+    for index in range(vectors):
+        hits |= <uint64_t>bits(
+            less(keys[index], bound) if ties_lose else at_most(keys[index], bound)
+        ) << index * LANES
+    hits &= ~<uint64_t>0 >> (64 - rows.count)
+    if not hits:
+        return False
+    while hits:
+        index = lowest_bit(hits)
+        hits &= hits - 1
+        row = rows.ids[index] if rows.ids else rows.least + index
+        if not rows.allowed or rows.allowed[row]:
+            take(best, (<const real*>keys)[index], row)
+    return True
+
+
+cdef inline real first_limit(const Collector* best, vec* keys, Py_ssize_t count) noexcept nogil:
+    """A value that the k-th least of the keys does not exceed, or infinity.
+
+    It spares an empty collector most of its insertions: of SEEDS interleaved sets of keys, take the
+    least of each, and of those the k-th least. Lanes past `count` are overwritten.
+    """
+    cdef Py_ssize_t vectors = divide_up(count, LANES)
+    cdef vec[SEED_VECTORS] seeds
+    cdef vec[SEED_VECTORS] ranks
+    cdef vec limit = splat(INFINITY)
+    cdef vec seed
+    cdef Py_ssize_t index, part
+    if best.count or best.mode != FEW or best.k > SEEDS or count <= SEEDS:
+        return INFINITY
+    keys[vectors - 1] = choose(first_lanes(count - (vectors - 1) * LANES), keys[vectors - 1], limit)
+    for part in range(SEED_VECTORS):
+        seeds[part] = keys[part]
+        ranks[part] = splat(0)
+        for index in range(1, divide_up(vectors - part, SEED_VECTORS)):
+            seeds[part] = minimum(seeds[part], keys[index * SEED_VECTORS + part])
+    for index in range(SEEDS):
+        seed = splat((<real*>seeds)[index])
+        for part in range(SEED_VECTORS):
+            ranks[part] += choose(at_most(seed, seeds[part]), splat(1), splat(0))
+    for part in range(SEED_VECTORS):
+        limit = minimum(limit, choose(at_most(splat(best.k), ranks[part]), seeds[part], limit))
+    return least_lane(limit)

@@ -1,0 +1,18 @@
+from fastml._core.types import Floats
+
+def fill(
+    X: Floats,
+    Y: Floats,
+    p: float,
+    final: int,
+    layout: int,
+    out: Floats,
+    block: tuple[int, int, int, int],
+) -> bool:
+    """Store the distances from `X[a:b]` to `Y[c:d]`, where `a, b, c, d = block`.
+
+    Returns False, with the block unfinished, if those rows hold NaN or infinity.
+    """
+
+def paired(X: Floats, Y: Floats, p: float, final: int, out: Floats, start: int, stop: int) -> None:
+    """Store the distance from `X[i]` to `Y[i]` for each i in the range."""

@@ -1,0 +1,238 @@
+"""Distance matrices: the consumer of tiles that stores every value."""
+
+cimport numpy as cnp
+from libc.math cimport isnan, pow
+from libc.string cimport memcpy
+from numpy cimport ndarray
+
+from fastml._kernels.arrays cimport reals, scratch
+from fastml._kernels.extent cimport has_nonzero_under, largest_magnitude
+from fastml._kernels.metric cimport Metric, make_metric
+from fastml._kernels.pair cimport pair_distance
+from fastml._kernels.panels cimport PANEL, pack_panels, panel_bytes, panels_at_once, transpose
+from fastml._kernels.simd cimport COLS, EPSILON, LANES, LARGEST, ROWS, divide_up, real, store, vec
+from fastml._kernels.tile cimport BATCH, tile_distances
+
+cnp.import_array()
+
+cdef enum Layout:  # the same numbers as `Layout` in _core/matrices.py
+    DIRECT
+    TRANSPOSED
+    SYMMETRIC
+    CONDENSED
+
+cdef enum:
+    SHORT_ROW = 64  # features
+
+
+cdef struct Matrix:
+    Layout layout
+    real* cells
+    Py_ssize_t height  # rows of X
+    Py_ssize_t length  # rows of Y
+
+
+cdef struct Range:
+    Py_ssize_t start
+    Py_ssize_t stop
+
+
+cdef inline real* row_cells(const Matrix* out, Py_ssize_t row) noexcept nogil:
+    """Where the row's column 0 is, or would be."""
+    if out.layout == CONDENSED:
+        return out.cells + row * out.length - (row + 1) * (row + 2) // 2
+    return out.cells + row * out.length
+
+
+cdef inline bint transposes(const Matrix* out) noexcept nogil:
+    return out.layout == TRANSPOSED or out.layout == SYMMETRIC
+
+
+cdef void put_rows(const Matrix* out, const vec* tile, Range rows, Range columns) noexcept nogil:
+    cdef Py_ssize_t row, first
+    cdef int group
+    for row in range(rows.start, rows.stop):
+        first = max(columns.start, row + 1) if out.layout == CONDENSED else columns.start
+        if columns.stop - first == PANEL:
+            for group in range(COLS):
+                store(row_cells(out, row) + first + group * LANES, tile[group])
+        elif first < columns.stop:
+            memcpy(
+                row_cells(out, row) + first,
+                <const real*>tile + first - columns.start,
+                (columns.stop - first) * sizeof(real),
+            )
+        tile += COLS
+
+
+cdef void put_columns(const Matrix* out, const vec* tile, Range rows, Range columns) noexcept nogil:
+    """Store the tile's transpose."""
+    cdef Py_ssize_t count = rows.stop - rows.start
+    cdef Py_ssize_t squares = count // LANES if columns.stop - columns.start == PANEL else 0
+    cdef real* corner = out.cells + columns.start * out.height + rows.start
+    cdef vec[LANES] square
+    cdef Py_ssize_t step, row, column
+    cdef int group, lane
+    for group in range(COLS):
+        for step in range(squares):
+            for lane in range(LANES):
+                square[lane] = tile[(step * LANES + lane) * COLS + group]
+            transpose(square)
+            for lane in range(LANES):
+                store(corner + (group * LANES + lane) * out.height + step * LANES, square[lane])
+    for row in range(squares * LANES, count):
+        for column in range(columns.stop - columns.start):
+            corner[column * out.height + row] = (<const real*>tile)[row * PANEL + column]
+
+
+cdef void fill_tile(
+    const Metric* metric, const real* X, Range rows, const vec* panel, Range columns, Matrix* out
+) noexcept nogil:
+    cdef vec[BATCH * COLS] tile
+    cdef const real* first = X + rows.start * metric.width
+    cdef bint in_place = out.layout == DIRECT and columns.stop - columns.start == PANEL
+    cdef real* cells = row_cells(out, rows.start) + columns.start if in_place else <real*>tile
+    cdef Py_ssize_t stride = out.length if in_place else PANEL
+    tile_distances(metric, first, rows.stop - rows.start, panel, COLS, cells, stride)
+    if not in_place and out.layout != TRANSPOSED:
+        put_rows(out, tile, rows, columns)
+    if transposes(out):
+        put_columns(out, tile, rows, columns)
+
+
+cdef void sweep(
+    const Metric* metric, const real* X, Range rows, const vec* panels, Range columns, Matrix* out
+) noexcept nogil:
+    """Pass the rows over packed columns, a batch at a time."""
+    # Short rows are bound by the stores, which like few streams; long ones by reusing a panel.
+    cdef Py_ssize_t batch = BATCH if transposes(out) or metric.width > SHORT_ROW else ROWS
+    cdef Range some = Range(0, rows.start)
+    cdef Range part
+    cdef Py_ssize_t panel
+    while some.stop < rows.stop:
+        some = Range(some.stop, min(some.stop + batch, rows.stop))
+        for panel in range(divide_up(columns.stop - columns.start, PANEL)):
+            part.start = columns.start + panel * PANEL
+            part.stop = min(part.start + PANEL, columns.stop)
+            if out.layout < SYMMETRIC or part.stop > some.start:
+                fill_tile(metric, X, some, panels + panel * COLS * metric.width, part, out)
+
+
+cdef enum Verdict:
+    NOT_FINITE
+    EXTREME
+    TAME  # between such rows no sum overflows, and a sum under the floor means equal rows
+
+
+cdef Verdict survey(const Metric* metric, double p, const real* rows, Range span) noexcept nogil:
+    cdef const real* values = rows + span.start * metric.width
+    cdef Py_ssize_t count = (span.stop - span.start) * metric.width
+    cdef double largest = largest_magnitude(values, count)
+    if isnan(largest):
+        return NOT_FINITE
+    if not metric.rooted:
+        return TAME
+    if pow(2 * largest, p) * metric.width > LARGEST / 2:
+        return EXTREME
+    return EXTREME if has_nonzero_under(values, count, 2 * pow(metric.floor, 1 / p) / EPSILON) else TAME
+
+
+cdef bint fill_by_tiles(
+    Metric metric,
+    double p,
+    const real* X,
+    Range rows,
+    const real* Y,
+    Range columns,
+    Matrix* out,
+    vec* panels,
+    Py_ssize_t step,
+) noexcept nogil:
+    cdef Verdict of_rows = survey(&metric, p, X, rows)
+    cdef Verdict of_both
+    cdef Range part = Range(0, columns.start)
+    while part.stop < columns.stop:
+        part = Range(part.stop, min(part.stop + step, columns.stop))
+        of_both = min(of_rows, survey(&metric, p, Y, part))
+        if of_both == NOT_FINITE:
+            return False
+        metric.fragile = of_both == EXTREME  # so that duplicates cost nothing in ordinary data
+        pack_panels(Y + part.start * metric.width, NULL, part.stop - part.start, metric.width, panels)
+        sweep(&metric, X, rows, panels, part, out)
+    return True
+
+
+cdef bint fill_by_pairs(
+    const Metric* metric,
+    double p,
+    const real* X,
+    Range rows,
+    const real* Y,
+    Range columns,
+    Matrix* out,
+) noexcept nogil:
+    cdef Py_ssize_t width = metric.width
+    cdef Py_ssize_t row, column
+    cdef real distance
+    for row in range(rows.start, rows.stop):
+        for column in range(columns.start, columns.stop):
+            if out.layout >= SYMMETRIC and column < row + (out.layout == CONDENSED):
+                continue
+            distance = pair_distance(metric, X + row * width, Y + column * width)
+            if out.layout != TRANSPOSED:
+                row_cells(out, row)[column] = distance
+            if transposes(out):
+                out.cells[column * out.height + row] = distance
+    return survey(metric, p, X, rows) != NOT_FINITE and survey(metric, p, Y, columns) != NOT_FINITE
+
+
+def fill(
+    ndarray X not None,
+    ndarray Y not None,
+    double p,
+    int final,
+    int layout,
+    ndarray out not None,
+    tuple block not None,
+):
+    cdef Py_ssize_t width = X.shape[1]
+    cdef Metric metric = make_metric(p, final, width)
+    cdef Matrix matrix = Matrix(<Layout>layout, reals(out), X.shape[0], Y.shape[0])
+    cdef Range rows = Range(block[0], block[1])
+    cdef Range columns = Range(block[2], block[3])
+    cdef const real* x = reals(X)
+    cdef const real* y = reals(Y)
+    cdef bint finite
+    if width > SHORT_ROW and matrix.length < PANEL // 2:
+        with nogil:
+            finite = fill_by_pairs(&metric, p, x, rows, y, columns, &matrix)
+        return finite
+
+    cdef list owner = []
+    cdef Py_ssize_t count = panels_at_once(
+        columns.stop - columns.start, width, rows.stop - rows.start
+    )
+    cdef vec* panels = <vec*>scratch(owner, count * panel_bytes(width))
+    with nogil:
+        finite = fill_by_tiles(metric, p, x, rows, y, columns, &matrix, panels, count * PANEL)
+    return finite
+
+
+def paired(
+    ndarray X not None,
+    ndarray Y not None,
+    double p,
+    int final,
+    ndarray out not None,
+    Py_ssize_t start,
+    Py_ssize_t stop,
+):
+    cdef Py_ssize_t width = X.shape[1]
+    cdef Metric metric = make_metric(p, final, width)
+    cdef const real* x = reals(X)
+    cdef const real* y = reals(Y)
+    cdef real* distances = reals(out)
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(start, stop):
+            distances[row] = pair_distance(&metric, x + row * width, y + row * width)

@@ -1,0 +1,84 @@
+"""The packed layout that tiles read.
+
+A group is LANES rows turned on their side: vector f holds feature f, one row to a lane. So sums
+over features need no horizontal step. A panel is COLS groups, one after another.
+"""
+
+from fastml._kernels.simd cimport COLS, LANES, divide_up, load, real, vec, zip_high, zip_low
+
+cdef enum:
+    PANEL = COLS * LANES  # rows in a panel
+
+
+cdef inline void transpose(vec* square) noexcept nogil:
+    cdef vec[LANES] zipped
+    cdef int index
+    cdef int width = LANES
+    while width > 1:
+        for index in range(LANES // 2):
+            zipped[2 * index] = zip_low(square[index], square[index + LANES // 2])
+            zipped[2 * index + 1] = zip_high(square[index], square[index + LANES // 2])
+        for index in range(LANES):
+            square[index] = zipped[index]
+        width //= 2
+
+
+cdef inline void pack_group(const real** rows, Py_ssize_t width, vec* group) noexcept nogil:
+    cdef vec[LANES] square
+    cdef Py_ssize_t step, feature
+    cdef int lane
+    if width < LANES:
+        for feature in range(width):
+            for lane in range(LANES):
+                (<real*>(group + feature))[lane] = rows[lane][feature]
+        return
+    for step in range(divide_up(width, LANES)):
+        feature = min(step * LANES, width - LANES)  # the last square may overlap the one before
+        for lane in range(LANES):
+            square[lane] = load(rows[lane] + feature)
+        transpose(square)
+        for lane in range(LANES):
+            group[feature + lane] = square[lane]
+
+
+cdef inline void pack(
+    const real* rows,
+    const Py_ssize_t* chosen,
+    Py_ssize_t count,
+    Py_ssize_t width,
+    Py_ssize_t groups,
+    vec* out,
+) noexcept nogil:
+    """Pack `rows[chosen[:count]]`, or `rows[:count]` if NULL. The last row fills spare lanes."""
+    cdef const real* sources[LANES]
+    cdef Py_ssize_t group, row
+    cdef int lane
+    for group in range(groups):
+        for lane in range(LANES):
+            row = min(group * LANES + lane, count - 1)
+            sources[lane] = rows + (chosen[row] if chosen else row) * width
+        pack_group(sources, width, out + group * width)
+
+
+cdef inline Py_ssize_t pack_panels(
+    const real* rows, const Py_ssize_t* chosen, Py_ssize_t count, Py_ssize_t width, vec* out
+) noexcept nogil:
+    """`pack` into whole panels, and return how many."""
+    cdef Py_ssize_t panels = divide_up(count, PANEL)
+    pack(rows, chosen, count, width, panels * COLS, out)
+    return panels
+
+
+cdef inline Py_ssize_t panel_bytes(Py_ssize_t width) noexcept nogil:
+    return COLS * width * sizeof(vec)
+
+
+cdef inline Py_ssize_t panels_at_once(
+    Py_ssize_t count, Py_ssize_t width, Py_ssize_t uses
+) noexcept nogil:
+    """How many panels of `count` rows to pack at a time, if `uses` rows will pass over them.
+
+    They stay in the first-level cache for a few uses, and in the second level for many.
+    """
+    cdef Py_ssize_t size = 4096 * min(uses, 48)
+    return max(1, min(size // panel_bytes(width), divide_up(count, PANEL)))

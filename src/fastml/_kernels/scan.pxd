@@ -1,0 +1,85 @@
+"""Search by the float tile: the consumer that keeps the best k. The other methods end in it too."""
+
+from libc.math cimport INFINITY
+
+from fastml._kernels.collector cimport Collector, Origin, first_limit, offer
+from fastml._kernels.metric cimport Metric
+from fastml._kernels.panels cimport PANEL, pack, pack_panels
+from fastml._kernels.simd cimport COLS, LANES, at_most, bits, divide_up, minimum, real, splat, vec
+from fastml._kernels.tile cimport BATCH, tile_distances, tile_sums
+
+
+# What is searched, and how rows are ranked.
+cdef struct Space:
+    Metric metric
+    bint careful  # whether keys are distances, right at any magnitude, and not the cheaper sums
+    const real* rows
+    const unsigned char* allowed  # by row; NULL allows all
+
+
+cdef inline void tile_keys(
+    const Space* space, const real* queries, Py_ssize_t count, const vec* panel, int groups, vec* out
+) noexcept nogil:
+    if space.careful:
+        tile_distances(&space.metric, queries, count, panel, groups, <real*>out, PANEL)
+    else:
+        tile_sums(&space.metric, queries, count, panel, groups, out)
+
+
+cdef inline void offer_panel(Collector* best, vec* keys, Origin rows) noexcept nogil:
+    cdef vec least = keys[0]
+    cdef int group
+    for group in range(1, COLS):
+        least = minimum(least, keys[group])
+    if bits(at_most(least, splat(best.bound))):
+        offer(best, keys, COLS, rows, INFINITY if rows.allowed else first_limit(best, keys, rows.count))
+
+
+cdef inline void scan(
+    const Space* space,
+    const real* queries,
+    Collector* results,
+    Py_ssize_t count,
+    Py_ssize_t first,
+    Py_ssize_t stop,
+    vec* panels,
+) noexcept nogil:
+    """Offer the rows from `first` to `stop` to every query. `panels` is scratch that holds them."""
+    cdef vec[BATCH * COLS] keys
+    cdef Py_ssize_t width = space.metric.width
+    cdef Py_ssize_t packed = pack_panels(space.rows + first * width, NULL, stop - first, width, panels)
+    cdef Origin rows = Origin(0, NULL, 0, space.allowed)
+    cdef Py_ssize_t batch, height, panel, query
+    for batch in range(divide_up(count, BATCH)):
+        height = min(<Py_ssize_t>BATCH, count - batch * BATCH)
+        for panel in range(packed):
+            rows.least = first + panel * PANEL
+            rows.count = min(<Py_ssize_t>PANEL, stop - rows.least)
+            tile_keys(
+                space, queries + batch * BATCH * width, height, panels + panel * COLS * width, COLS,
+                keys,
+            )
+            for query in range(height):
+                offer_panel(results + batch * BATCH + query, keys + query * COLS, rows)
+
+
+cdef inline void scan_chosen(
+    const Space* space,
+    const real* query,
+    Collector* best,
+    const Py_ssize_t* chosen,
+    Py_ssize_t count,
+    vec* panel,
+) noexcept nogil:
+    """Offer the chosen rows, all of them allowed, to one query. `panel` is scratch."""
+    cdef vec[COLS] keys
+    cdef Origin rows = Origin(0, chosen, 0, NULL)
+    cdef int groups
+    while count:
+        rows.count = min(<Py_ssize_t>PANEL, count)
+        groups = divide_up(rows.count, LANES)
+        pack(space.rows, rows.ids, rows.count, space.metric.width, groups, panel)
+        tile_keys(space, query, 1, panel, groups, keys)
+        offer(best, keys, groups, rows, INFINITY)
+        rows.ids += rows.count
+        count -= rows.count

@@ -1,0 +1,166 @@
+"""Euclidean search that screens in bytes and decides in floats.
+
+While it scans, a query keeps the k least upper bounds on its distances, and nominates each row whose
+lower bound is under them. Only the nominees that still qualify at the end reach the float tile.
+"""
+
+from libc.math cimport INFINITY, sqrt, sqrtf
+from libc.stdint cimport int32_t, uint64_t
+
+from fastml._kernels.codes cimport (
+    CODE_PANEL, CodePanel, Frame, Rounding, code_panel_bytes, tile_dots, word_count,
+)
+from fastml._kernels.collector cimport ALL, Collector, settle, take
+from fastml._kernels.scan cimport Space, scan_chosen
+from fastml._kernels.simd cimport (
+    COLS, WORDS, bits_at_most, divide_up, floats, lowest_bit, minimum_floats, muladd_floats, real,
+    splat_float, to_floats, vec, words,
+)
+from fastml._kernels.tile cimport BATCH
+
+
+cdef struct Shortlist:
+    Rounding rounding  # of the query
+    float cut  # in the frame's units; no farther row is wanted
+    Py_ssize_t count
+    Py_ssize_t* nominees
+    float* lower_bounds
+    Collector upper_bounds  # not used within a radius
+
+
+cdef struct Screen:
+    const Space* space
+    const Frame* frame
+    const char* panels
+    const real* queries
+    const int32_t* codes  # of the queries
+    Shortlist* shortlists
+    Collector* results
+    Py_ssize_t capacity  # of a shortlist
+    vec* panel  # scratch
+    Py_ssize_t overflow  # rows that went to the float tile because a shortlist was full
+
+
+cdef inline void tighten(Screen* screen, Py_ssize_t query) noexcept nogil:
+    """Take up the bound of the exact results."""
+    cdef Shortlist* shortlist = screen.shortlists + query
+    cdef double exact = sqrt(max(screen.results[query].bound, 0)) * screen.frame.unit
+    shortlist.cut = min(shortlist.cut, exact * 1.000001)
+
+
+cdef inline void prune(Shortlist* shortlist) noexcept nogil:
+    cdef Py_ssize_t kept = 0
+    cdef Py_ssize_t index
+    for index in range(shortlist.count):
+        shortlist.nominees[kept] = shortlist.nominees[index]
+        shortlist.lower_bounds[kept] = shortlist.lower_bounds[index]
+        kept += shortlist.lower_bounds[kept] <= shortlist.cut
+    shortlist.count = kept
+
+
+cdef inline void decide(Screen* screen, Py_ssize_t query) noexcept nogil:
+    """Empty a shortlist into the results."""
+    cdef Shortlist* shortlist = screen.shortlists + query
+    if screen.results[query].mode < ALL:
+        settle(&shortlist.upper_bounds)
+        shortlist.cut = min(shortlist.cut, shortlist.upper_bounds.bound)
+    prune(shortlist)
+    scan_chosen(
+        screen.space, screen.queries + query * screen.frame.width, screen.results + query,
+        shortlist.nominees, shortlist.count, screen.panel,
+    )
+    shortlist.count = 0
+    tighten(screen, query)
+
+
+cdef inline void nominate(
+    Screen* screen,
+    Py_ssize_t query,
+    const CodePanel* panel,
+    const words* dots,
+    Py_ssize_t first,
+    uint64_t hits,
+) noexcept nogil:
+    cdef Shortlist* shortlist = screen.shortlists + query
+    cdef Rounding own = shortlist.rounding
+    cdef bint nearest = screen.results[query].mode < ALL
+    cdef float product, distance, slack
+    cdef int lane
+    if shortlist.count > screen.capacity - CODE_PANEL:
+        prune(shortlist)
+        if 2 * shortlist.count > screen.capacity - CODE_PANEL:
+            screen.overflow += shortlist.count
+            decide(screen, query)
+    while hits:
+        lane = lowest_bit(hits)
+        hits &= hits - 1
+        if screen.space.allowed and not screen.space.allowed[first + lane]:
+            continue
+        product = (<const int32_t*>dots)[lane] * (<const float*>panel.scales)[lane] * own.scale
+        distance = sqrtf(max((<const float*>panel.squares)[lane] + own.square - 2 * product, 0))
+        slack = (<const float*>panel.slacks)[lane] + own.slack
+        shortlist.nominees[shortlist.count] = first + lane
+        shortlist.lower_bounds[shortlist.count] = distance - slack
+        shortlist.count += 1
+        if nearest and distance + slack < shortlist.upper_bounds.bound:
+            take(&shortlist.upper_bounds, distance + slack, first + lane)
+    if nearest:
+        shortlist.cut = min(shortlist.cut, shortlist.upper_bounds.bound)
+
+
+cdef inline void screen_panel(
+    Screen* screen, Py_ssize_t start, Py_ssize_t height, Py_ssize_t first, Py_ssize_t stop
+) noexcept nogil:
+    """Screen the panel that starts at row `first` for `height` queries from `start`.
+
+    A row x may be within the cut of a query q if |x - q|² <= (reach + r(x))², where the reach is the
+    cut plus r(q). That is |x|² - r(x)² - 2 reach r(x) - 2 x.q <= reach² - |q|².
+    """
+    cdef Py_ssize_t width = screen.frame.width
+    cdef const CodePanel* panel = <const CodePanel*>(
+        screen.panels + first // CODE_PANEL * code_panel_bytes(width)
+    )
+    cdef words[BATCH * COLS] dots
+    cdef floats[COLS] scales, slacks, bases, tests
+    cdef floats least, limit
+    cdef const Shortlist* shortlist
+    cdef Py_ssize_t query
+    cdef uint64_t hits
+    cdef float reach
+    cdef int group
+    tile_dots(screen.codes + start * word_count(width), height, width, panel, dots)
+    for group in range(COLS):
+        scales[group] = panel.scales[group] * splat_float(-2)
+        slacks[group] = panel.slacks[group] * splat_float(-2)
+        bases[group] = panel.squares[group] - panel.slacks[group] * panel.slacks[group]
+    for query in range(height):
+        shortlist = screen.shortlists + start + query
+        reach = shortlist.cut + shortlist.rounding.slack
+        limit = splat_float(reach * reach - shortlist.rounding.square)
+        least = splat_float(INFINITY)
+        for group in range(COLS):
+            tests[group] = muladd_floats(
+                to_floats(dots[query * COLS + group]) * scales[group],
+                splat_float(shortlist.rounding.scale),
+                muladd_floats(slacks[group], splat_float(reach), bases[group]),
+            )
+            least = minimum_floats(least, tests[group]) if group else tests[group]
+        if bits_at_most(least, limit):
+            hits = 0
+            for group in range(COLS):
+                hits |= <uint64_t>bits_at_most(tests[group], limit) << group * WORDS
+            hits &= ~<uint64_t>0 >> max(0, 64 - (stop - first))
+            nominate(screen, start + query, panel, dots + query * COLS, first, hits)
+
+
+cdef inline void screen_rows(
+    Screen* screen, Py_ssize_t count, Py_ssize_t first, Py_ssize_t stop
+) noexcept nogil:
+    """Screen the rows from `first`, which starts a panel, for all `count` queries."""
+    cdef Py_ssize_t batch, panel
+    for batch in range(divide_up(count, BATCH)):
+        for panel in range(divide_up(stop - first, CODE_PANEL)):
+            screen_panel(
+                screen, batch * BATCH, min(<Py_ssize_t>BATCH, count - batch * BATCH),
+                first + panel * CODE_PANEL, stop,
+            )

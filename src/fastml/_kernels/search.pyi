@@ -1,0 +1,52 @@
+from fastml._core.codes import Codes
+from fastml._core.tree import Tree
+from fastml._core.types import Array, Floats, Indices
+
+def byte_speedup(X: Floats) -> int:
+    """About how many float32 terms cost as much as a byte term, or 0 if bytes are slower."""
+
+def code_bytes(X: Floats) -> int: ...
+def encode(X: Floats, centre: Floats, unit: float, out: Array, start: int, stop: int) -> None:
+    """Store the byte codes of a range of rows that starts at a multiple of 64."""
+
+class Rows:
+    def __init__(
+        self, X: Floats, p: float, final: int, tree: Tree | None, codes: Codes | None
+    ) -> None: ...
+    def nearest(
+        self, queries: Floats, k: int, method: int, careful: bool
+    ) -> tuple[Floats, Indices] | None:
+        """A whole `Search` in one call, or None if any query is doubtful."""
+
+class Search:
+    """The k nearest rows of each query, or if k is 0, those within `radii[number]`.
+
+    A search that is not `careful` ranks by sums, and names the queries for which that is doubtful.
+    With `leave_out`, a query never reports the row that has its number.
+    """
+
+    work: int  # the rows and boxes that walks of the tree measured
+    screen_failed: bool
+
+    def __init__(
+        self,
+        queries: Floats,
+        rows: Rows,
+        numbers: Indices | None,
+        k: int,
+        radii: Floats | None,
+        careful: bool,
+        allowed: Array | None,
+        leave_out: bool,
+    ) -> None: ...
+    def run(self, method: int, first: int, stop: int) -> None:
+        """Search a range of rows that starts at a multiple of 64. A tree takes them all."""
+
+    def absorb(self, other: Search) -> None:
+        """Take in what the same queries found among other rows."""
+
+    def report(self, distances: Floats, neighbours: Indices) -> list[int]:
+        """Store each query's results in the row of its number; return the doubtful numbers."""
+
+    def neighbourhoods(self) -> tuple[Indices, Floats, Indices]:
+        """Each query's count of results (-1 if doubtful), then all their distances and rows."""

@@ -1,0 +1,408 @@
+"""Neighbour search: sets up the collectors for some queries, runs a method, reports the results."""
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport INFINITY, sin
+from libc.stdint cimport int32_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+from numpy cimport ndarray
+
+from fastml._kernels.arrays cimport (
+    data, indices, new_array, new_matrix, real_type, reals, scratch,
+)
+from fastml._kernels.codes cimport (
+    CODE_PANEL, CodePanel, Frame, code_panel_bytes, encode_panel, encode_query, rounding_bytes,
+    word_count,
+)
+from fastml._kernels.collector cimport (
+    EXHAUSTED, Collector, Origin, put_in_order, settle, start_nearest, start_within, storage_bytes,
+    take,
+)
+from fastml._kernels.metric cimport ARC, HALF, finish, make_metric
+from fastml._kernels.panels cimport PANEL, panel_bytes, panels_at_once
+from fastml._kernels.scan cimport Space, offer_panel, scan
+from fastml._kernels.screen cimport Screen, Shortlist, decide, screen_rows, tighten
+from fastml._kernels.simd cimport (
+    BYTE_SPEEDUP, COLS, LANES, LARGEST, divide_up, prefetch, real, vec,
+)
+from fastml._kernels.tree cimport VECTORS, Child, Tree, Walk, visit
+
+cnp.import_array()
+
+cdef enum Method:  # the same numbers as `Method` in _core/index.py
+    SCAN
+    TREE
+    SCREEN
+    GIVEN  # a query is its distances to the rows
+
+cdef enum:
+    SEGMENT_BYTES = 1 << 19  # of rows that are read in order
+    # Screening stops once a shortlist's overflow is more than one row in this many.
+    WORST_YIELD = 32
+
+
+def byte_speedup(ndarray X):
+    return BYTE_SPEEDUP
+
+
+def code_bytes(ndarray X not None):
+    return divide_up(X.shape[0], CODE_PANEL) * code_panel_bytes(X.shape[1])
+
+
+def encode(
+    ndarray X not None,
+    ndarray centre not None,
+    double unit,
+    ndarray out not None,
+    Py_ssize_t start,
+    Py_ssize_t stop,
+):
+    cdef Py_ssize_t width = X.shape[1]
+    cdef Frame frame = Frame(width, reals(centre), unit)
+    cdef const real* rows = reals(X)
+    cdef char* panels = <char*>data(out, cnp.NPY_UINT8)
+    cdef list owner = []
+    cdef void* spare = scratch(owner, rounding_bytes(width))
+    cdef Py_ssize_t panel
+    with nogil:
+        for panel in range(start // CODE_PANEL, divide_up(stop, CODE_PANEL)):
+            encode_panel(
+                &frame, rows + panel * CODE_PANEL * width, stop - panel * CODE_PANEL, spare,
+                <CodePanel*>(panels + panel * code_panel_bytes(width)),
+            )
+
+
+@cython.final
+cdef class Rows:
+    """The rows to search, with their tree and their codes if they have them."""
+
+    cdef Space space
+    cdef Py_ssize_t count
+    cdef Tree tree
+    cdef Frame frame
+    cdef const char* code_panels
+    cdef tuple owned
+
+    def __init__(self, ndarray X not None, double p, int final, tree, codes):
+        self.owned = X, tree, codes
+        self.space.metric = make_metric(p, final, X.shape[1])
+        self.space.rows = reals(X)
+        self.count = X.shape[0]
+        if tree is not None:
+            self.tree = Tree(
+                <Child*>indices(tree.children), indices(tree.sizes), <vec*>reals(tree.boxes),
+                indices(tree.order), <vec*>reals(tree.groups),
+            )
+        if codes is not None:
+            self.frame = Frame(X.shape[1], reals(codes.centre), codes.unit)
+            self.code_panels = <char*>data(codes.panels, cnp.NPY_UINT8)
+
+    def nearest(self, ndarray queries not None, Py_ssize_t k, int method, bint careful):
+        cdef Py_ssize_t count = queries.shape[0]
+        cdef Search search = Search.__new__(Search)
+        cdef ndarray distances = new_matrix(count, k, real_type())
+        cdef ndarray neighbours = new_matrix(count, k, cnp.NPY_INTP)
+        search.prepare(queries, self, None, k, None, careful, None, False)
+        search.run(method, 0, self.count)
+        return None if search.report(distances, neighbours) else (distances, neighbours)
+
+
+@cython.final
+@cython.no_gc
+cdef class Search:
+    """Some queries, and the rows that they have collected so far."""
+
+    cdef Rows rows
+    cdef Space space
+    cdef const real* queries
+    cdef Py_ssize_t length  # of a query
+    cdef Py_ssize_t count
+    cdef const Py_ssize_t* numbers  # of the queries, or NULL if they count up from 0
+    cdef Py_ssize_t k  # 0 for a search within radii
+    cdef const real* radii  # by number
+    cdef bint leave_out  # whether a query's number is a row that it must not report
+    cdef Collector* results
+    cdef list owner
+    cdef readonly Py_ssize_t work
+    cdef readonly bint screen_failed
+
+    def __init__(self, queries, rows, numbers, k, radii, careful, allowed, leave_out):
+        self.prepare(queries, rows, numbers, k, radii, careful, allowed, leave_out)
+
+    def __dealloc__(self):
+        # `owner` holds the collectors until this returns.
+        cdef Py_ssize_t query
+        if self.results and not self.k:
+            for query in range(self.count):
+                free(self.results[query].keys)
+                free(self.results[query].ids)
+
+    cdef int prepare(
+        self,
+        ndarray queries,
+        Rows rows,
+        ndarray numbers,
+        Py_ssize_t k,
+        ndarray radii,
+        bint careful,
+        ndarray allowed,
+        bint leave_out,
+    ) except -1:
+        self.owner = [queries, numbers, radii, allowed]
+        self.rows = rows
+        self.space = rows.space
+        self.space.careful = careful
+        self.space.allowed = <unsigned char*>data(allowed, cnp.NPY_BOOL)
+        self.length = queries.shape[1]
+        self.count = queries.shape[0]
+        self.numbers = indices(numbers)
+        self.k = k + leave_out if k else 0
+        self.radii = reals(radii)
+        self.leave_out = leave_out
+        self.queries = reals(queries)
+
+        cdef Py_ssize_t each = storage_bytes(self.k)
+        cdef char* storage = <char*>scratch(self.owner, self.count * (each + sizeof(Collector)))
+        cdef Py_ssize_t query
+        self.results = <Collector*>(storage + self.count * each)
+        for query in range(self.count):
+            if k:
+                start_nearest(self.results + query, self.k, storage + query * each)
+            else:
+                start_within(self.results + query, self.key_bound(self.radii[self.number(query)]))
+        return 0
+
+    cdef inline Py_ssize_t number(self, Py_ssize_t query) noexcept nogil:
+        return self.numbers[query] if self.numbers else query
+
+    cdef real key_bound(self, double radius) noexcept nogil:
+        """A key that no row within the radius exceeds."""
+        cdef double margin = 1.00001
+        if self.space.careful:
+            return radius
+        if self.space.metric.final == HALF:
+            return 2 * radius * margin if radius < 1 else INFINITY
+        if self.space.metric.final == ARC:
+            return (2 * sin(radius / 2)) ** 2 * margin if radius < 3.14 else INFINITY
+        if self.space.metric.rooted:
+            return max(radius * radius * margin, self.space.metric.floor)
+        return radius
+
+    cpdef run(self, int method, Py_ssize_t first, Py_ssize_t stop):
+        if method == TREE:
+            self.walk_tree()
+        elif method == GIVEN:
+            with nogil:
+                self.read_given(first, stop)
+        else:
+            self.pass_over(method == SCREEN, first, stop)
+
+    cdef int walk_tree(self) except -1:
+        cdef vec* corners = <vec*>scratch(self.owner, VECTORS * self.length * sizeof(vec))
+        cdef Walk walk = Walk(&self.space, &self.rows.tree, NULL, NULL, corners, 0)
+        cdef Py_ssize_t query
+        with nogil:
+            for query in range(self.count):
+                walk.query = self.queries + query * self.length
+                walk.best = self.results + query
+                visit(&walk, 0)
+        self.work += walk.work * LANES
+        return 0
+
+    cdef void read_given(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
+        cdef vec[COLS] keys
+        cdef Origin rows = Origin(0, NULL, 0, self.space.allowed)
+        cdef Py_ssize_t query, panel
+        for query in range(self.count):
+            for panel in range(divide_up(stop - first, PANEL)):
+                rows.least = first + panel * PANEL
+                rows.count = min(<Py_ssize_t>PANEL, stop - rows.least)
+                memcpy(keys, self.queries + query * self.length + rows.least, rows.count * sizeof(real))
+                offer_panel(self.results + query, keys, rows)
+
+    cdef Screen start_screen(self, list owner, vec* panel) except *:
+        cdef Py_ssize_t length = word_count(self.length)
+        cdef Py_ssize_t capacity = 4 * self.k + 3 * CODE_PANEL
+        cdef Py_ssize_t each = storage_bytes(self.k)
+        cdef int32_t* codes = <int32_t*>scratch(owner, self.count * length * sizeof(int32_t))
+        cdef Shortlist* shortlists = <Shortlist*>scratch(owner, self.count * sizeof(Shortlist))
+        cdef Py_ssize_t* nominees = <Py_ssize_t*>scratch(owner, self.count * capacity * sizeof(Py_ssize_t))
+        cdef float* lower_bounds = <float*>scratch(owner, self.count * capacity * sizeof(float))
+        cdef char* storage = <char*>scratch(owner, self.count * each)
+        cdef void* spare = scratch(owner, rounding_bytes(self.length))
+        cdef Screen screen = Screen(
+            &self.space, &self.rows.frame, self.rows.code_panels, self.queries, codes, shortlists,
+            self.results, capacity, panel, 0,
+        )
+        cdef Py_ssize_t query
+        with nogil:
+            for query in range(self.count):
+                encode_query(
+                    screen.frame, self.queries + query * self.length, spare, codes + query * length,
+                    &shortlists[query].rounding,
+                )
+                shortlists[query].cut = INFINITY
+                shortlists[query].count = 0
+                shortlists[query].nominees = nominees + query * capacity
+                shortlists[query].lower_bounds = lower_bounds + query * capacity
+                start_nearest(&shortlists[query].upper_bounds, self.k, storage + query * each)
+                tighten(&screen, query)
+        return screen
+
+    cdef int pass_over(self, bint screening, Py_ssize_t first, Py_ssize_t stop) except -1:
+        """Offer every row in the range, through the screen for as long as that pays."""
+        cdef list owner = []
+        cdef Py_ssize_t packed = panels_at_once(stop - first, self.length, self.count)
+        cdef vec* panels = <vec*>scratch(owner, packed * panel_bytes(self.length))
+        cdef Screen screen
+        if screening:
+            screen = self.start_screen(owner, panels)
+        # Segments come in a scattered order, or sorted rows would each improve on the last.
+        cdef Py_ssize_t size = divide_up(SEGMENT_BYTES, 64 * self.length * sizeof(real)) * 64
+        cdef Py_ssize_t segments = divide_up(stop - first, size)
+        cdef Py_ssize_t stride = golden_stride(segments)
+        cdef Py_ssize_t seen = 0
+        cdef Py_ssize_t segment, row, end, step, query
+        with nogil:
+            for segment in range(segments):
+                row = first + segment * stride % segments * size
+                end = min(row + size, stop)
+                while row < end:
+                    if screening:
+                        step = min(max(seen, 128), end - row)  # short at first, to give up early
+                        screen_rows(&screen, self.count, row, row + step)
+                        seen += step
+                        self.screen_failed = screen.overflow * WORST_YIELD > seen * self.count
+                        if self.screen_failed or seen == stop - first:
+                            screening = False
+                            for query in range(self.count):
+                                decide(&screen, query)
+                    else:
+                        step = min(packed * PANEL, end - row)
+                        scan(&self.space, self.queries, self.results, self.count, row, row + step, panels)
+                    row += step
+        return 0
+
+    def absorb(self, Search other not None):
+        cdef Collector* theirs
+        cdef Py_ssize_t query, entry
+        with nogil:
+            for query in range(self.count):
+                theirs = other.results + query
+                settle(theirs)
+                for entry in range(theirs.count):
+                    take(self.results + query, theirs.keys[entry], theirs.ids[entry])
+                if theirs.mode == EXHAUSTED:
+                    self.results[query].mode = EXHAUSTED
+
+    cdef bint is_doubtful(self, Py_ssize_t query) noexcept nogil:
+        """Whether the sums that ranked a query's results may not be in the order of distance."""
+        cdef const Collector* best = self.results + query
+        cdef const real* own = self.queries + query * self.length
+        cdef const real* row
+        cdef Py_ssize_t entry, feature
+        cdef bint differs = False
+        if self.space.careful or not best.count:
+            return False
+        if self.space.metric.final == HALF:  # rows of zeros are reported at 1, but rank last
+            return best.keys[best.count - 1] >= 2
+        if not self.space.metric.fragile:
+            return False
+        for entry in range(best.count):
+            if best.keys[entry] >= self.space.metric.floor:
+                break
+            row = self.space.rows + best.ids[entry] * self.length
+            for feature in range(self.length):
+                differs |= row[feature] != own[feature]
+        return differs or best.keys[best.count - 1] > LARGEST
+
+    cdef bint conclude(self, Py_ssize_t query) noexcept nogil:
+        """Sort a query's results, turn its keys into distances, and return whether they hold."""
+        cdef Collector* best = self.results + query
+        cdef Py_ssize_t index
+        put_in_order(best)
+        if self.is_doubtful(query):
+            return False
+        if not self.space.careful:
+            for index in range(divide_up(best.count, LANES)):
+                (<vec*>best.keys)[index] = finish(&self.space.metric, (<vec*>best.keys)[index])
+        return True
+
+    cdef Py_ssize_t copy_out(
+        self, Py_ssize_t query, Py_ssize_t most, real* distances, Py_ssize_t* neighbours
+    ) noexcept nogil:
+        cdef const Collector* best = self.results + query
+        cdef Py_ssize_t own = self.number(query) if self.leave_out else -1
+        cdef Py_ssize_t count = 0
+        cdef Py_ssize_t entry
+        for entry in range(best.count):
+            if count == most:
+                break
+            distances[count] = best.keys[entry]
+            neighbours[count] = best.ids[entry]
+            count += best.ids[entry] != own
+        return count
+
+    cpdef list report(self, ndarray distances, ndarray neighbours):
+        cdef real* distance = reals(distances)
+        cdef Py_ssize_t* neighbour = indices(neighbours)
+        cdef Py_ssize_t k = distances.shape[1]
+        cdef list doubtful = []
+        cdef Py_ssize_t query, place
+        with nogil:
+            for query in range(self.count):
+                place = self.number(min(query + 8, self.count - 1)) * k
+                prefetch(distance + place)
+                prefetch(neighbour + place)
+                prefetch(distance + place + k - 1)
+                prefetch(neighbour + place + k - 1)
+                place = self.number(query) * k
+                if self.conclude(query):
+                    self.copy_out(query, k, distance + place, neighbour + place)
+                else:
+                    self.results[query].count = -1
+        for query in range(self.count):
+            if self.results[query].count < 0:
+                doubtful.append(self.number(query))
+        return doubtful
+
+    def neighbourhoods(self):
+        cdef Py_ssize_t total = 0
+        cdef Py_ssize_t query
+        for query in range(self.count):
+            if self.results[query].mode == EXHAUSTED:
+                raise MemoryError("The rows within this radius do not fit in memory.")
+            total += self.results[query].count
+        cdef ndarray counts = new_array(self.count, cnp.NPY_INTP)
+        cdef ndarray distances = new_array(total, real_type())
+        cdef ndarray neighbours = new_array(total, cnp.NPY_INTP)
+        cdef Py_ssize_t* count = indices(counts)
+        cdef real* distance = reals(distances)
+        cdef Py_ssize_t* neighbour = indices(neighbours)
+        cdef Collector* best
+        total = 0
+        with nogil:
+            for query in range(self.count):
+                count[query] = -1
+                if not self.conclude(query):
+                    continue
+                best = self.results + query
+                while best.count and best.keys[best.count - 1] > self.radii[self.number(query)]:
+                    best.count -= 1
+                count[query] = self.copy_out(query, best.count, distance + total, neighbour + total)
+                total += count[query]
+        return counts, distances[:total], neighbours[:total]
+
+
+cdef Py_ssize_t golden_stride(Py_ssize_t count) noexcept:
+    """A step near 0.618 of the count, which visits every residue."""
+    cdef Py_ssize_t stride = <Py_ssize_t>(0.618 * count)
+    cdef Py_ssize_t a = 0
+    cdef Py_ssize_t b
+    while a != 1:
+        stride += 1
+        a, b = count, stride
+        while b:
+            a, b = b, a % b
+    return stride

@@ -1,0 +1,222 @@
+"""The register tile: sums and distances from some rows to the rows of one panel.
+
+Every sum is formed here, in one order whatever the tile's shape, so that a pair of rows has the
+same bits on every path. Results for row r and group g go to `out[r * COLS + g]`.
+"""
+
+from fastml._kernels.metric cimport (
+    FRACTIONAL, INFINITE, ONE, SPAN, TWO, WHOLE, Fractional, Infinite, Metric, One, Rescaled, Tag,
+    Two, Whole, finish, fold, largest_gap_metric, out_of_range, rescaled_metric, unscaled_root,
+)
+from fastml._kernels.panels cimport PANEL
+from fastml._kernels.simd cimport (
+    COLS, LANES, LARGEST, ROWS, bits, choose, less, mask, maximum, minimum, prefetch, real, splat,
+    store, vec,
+)
+
+cdef enum:
+    BATCH = 48  # the most rows in one call: a multiple of ROWS and of LANES on every target
+
+
+# The shapes of tile. The sums stay in registers.
+cdef struct Full:
+    vec[ROWS][COLS] sums
+cdef struct TwoRows:
+    vec[2][COLS] sums
+cdef struct OneRow:
+    vec[1][COLS] sums
+cdef struct OneGroup:
+    vec[1][1] sums
+
+ctypedef fused Tile:
+    Full
+    TwoRows
+    OneRow
+    OneGroup
+
+
+cdef inline void sum_tile(
+    Tag* order,
+    Tile* shape,
+    const Metric* metric,
+    const real* rows,
+    const vec* panel,
+    Py_ssize_t features,
+    vec* out,
+) noexcept nogil:
+    cdef Tile tile
+    cdef int height = sizeof(tile.sums) // sizeof(tile.sums[0])
+    cdef int groups = sizeof(tile.sums[0]) // sizeof(vec)
+    cdef Py_ssize_t width = metric.width
+    cdef Py_ssize_t start = 0
+    cdef Py_ssize_t feature
+    cdef int row, group
+    cdef vec gap
+    while start < features:
+        for row in range(height):
+            for group in range(groups):
+                tile.sums[row][group] = splat(0)
+        for feature in range(start, min(start + metric.block, features)):
+            for row in range(height):
+                for group in range(groups):
+                    gap = panel[group * width + feature] - splat(rows[row * width + feature])
+                    tile.sums[row][group] = fold(order, metric, tile.sums[row][group], gap)
+        if start:
+            for row in range(height):
+                for group in range(groups):
+                    tile.sums[row][group] += out[row * COLS + group]
+        for row in range(height):
+            for group in range(groups):
+                out[row * COLS + group] = tile.sums[row][group]
+        start += metric.block
+
+
+cdef inline void sum_tiles(
+    Tag* order,
+    const Metric* metric,
+    const real* rows,
+    Py_ssize_t count,
+    const vec* panel,
+    int groups,
+    Py_ssize_t features,
+    vec* out,
+) noexcept nogil:
+    """Cover the rows with the largest tiles that fit. A power fills the registers by itself."""
+    cdef Py_ssize_t width = metric.width
+    cdef int group
+    if Tag is One or Tag is Two or Tag is Infinite:
+        while count >= 2 and groups == COLS:
+            if count >= ROWS:
+                sum_tile(order, <Full*>NULL, metric, rows, panel, features, out)
+            else:
+                sum_tile(order, <TwoRows*>NULL, metric, rows, panel, features, out)
+            group = ROWS if count >= ROWS else 2
+            count -= group
+            rows += group * width
+            out += group * COLS
+    while count:
+        if groups == COLS:
+            sum_tile(order, <OneRow*>NULL, metric, rows, panel, features, out)
+        else:
+            for group in range(groups):
+                sum_tile(
+                    order, <OneGroup*>NULL, metric, rows, panel + group * width, features,
+                    out + group,
+                )
+        count -= 1
+        rows += width
+        out += COLS
+
+
+cdef inline void sum_span(
+    const Metric* metric,
+    const real* rows,
+    Py_ssize_t count,
+    const vec* panel,
+    int groups,
+    Py_ssize_t features,
+    vec* out,
+) noexcept nogil:
+    if metric.order == TWO:
+        sum_tiles(<Two*>NULL, metric, rows, count, panel, groups, features, out)
+    elif metric.order == ONE:
+        sum_tiles(<One*>NULL, metric, rows, count, panel, groups, features, out)
+    elif metric.order == INFINITE:
+        sum_tiles(<Infinite*>NULL, metric, rows, count, panel, groups, features, out)
+    elif metric.order == WHOLE:
+        sum_tiles(<Whole*>NULL, metric, rows, count, panel, groups, features, out)
+    elif metric.order == FRACTIONAL:
+        sum_tiles(<Fractional*>NULL, metric, rows, count, panel, groups, features, out)
+    else:
+        sum_tiles(<Rescaled*>NULL, metric, rows, count, panel, groups, features, out)
+
+
+cdef inline void sum_spans(
+    const Metric* metric, const real* rows, Py_ssize_t count, const vec* panel, int groups, vec* out
+) noexcept nogil:
+    cdef double[BATCH * PANEL] totals
+    cdef real* values = <real*>out
+    cdef Py_ssize_t size = (count - 1) * PANEL + groups * LANES
+    cdef Py_ssize_t start = 0
+    cdef Py_ssize_t features, index
+    for index in range(size):
+        totals[index] = 0
+    while start < metric.width:
+        features = min(SPAN * metric.block, metric.width - start)
+        sum_span(metric, rows + start, count, panel + start, groups, features, out)
+        for index in range(size):
+            totals[index] += values[index]
+        start += features
+    for index in range(size):
+        values[index] = totals[index]
+
+
+cdef inline void tile_sums(
+    const Metric* metric, const real* rows, Py_ssize_t count, const vec* panel, int groups, vec* out
+) noexcept nogil:
+    """The sums from up to BATCH rows to a whole panel, or from one row to fewer groups."""
+    if metric.width <= SPAN * metric.block:
+        sum_span(metric, rows, count, panel, groups, metric.width, out)
+    else:
+        sum_spans(metric, rows, count, panel, groups, out)
+
+
+cdef inline bint all_in_range(const Metric* metric, const vec* sums, Py_ssize_t count) noexcept nogil:
+    cdef vec low = sums[0]
+    cdef vec high = sums[0]
+    cdef Py_ssize_t index
+    for index in range(1, count):
+        low = minimum(low, sums[index])
+        high = maximum(high, sums[index])
+    return not bits(less(low, splat(metric.floor)) | less(splat(LARGEST), high))
+
+
+cdef inline vec finish_with_care(
+    const Metric* metric, const real* row, const vec* group, vec sums
+) noexcept nogil:
+    """`finish`, taking the sums that are out of range again, in a unit that suits them."""
+    cdef mask doubtful = out_of_range(metric, sums)
+    cdef Metric other
+    cdef vec again
+    sums = finish(metric, sums)
+    if not bits(doubtful):
+        return sums
+    other = largest_gap_metric(metric)
+    tile_sums(&other, row, 1, group, 1, &again)
+    if not bits(doubtful & less(splat(0), again)):  # the rows are equal, so 0 was right
+        return sums
+    other = rescaled_metric(metric, again)
+    tile_sums(&other, row, 1, group, 1, &again)
+    return choose(doubtful, unscaled_root(&other, again), sums)
+
+
+cdef inline void tile_distances(
+    const Metric* metric,
+    const real* rows,
+    Py_ssize_t count,
+    const vec* panel,
+    int groups,
+    real* out,
+    Py_ssize_t stride,
+) noexcept nogil:
+    """As `tile_sums`, but distances, right at any magnitude. Row r's start at `out[r * stride]`."""
+    cdef vec[BATCH * COLS] sums
+    cdef Metric local = metric[0]  # or every store would make the compiler read it again
+    cdef Py_ssize_t width = metric.width
+    cdef Py_ssize_t row
+    cdef int group
+    tile_sums(metric, rows, count, panel, groups, sums)
+    if not metric.fragile or all_in_range(metric, sums, (count - 1) * COLS + groups):
+        for row in range(count):
+            for group in range(groups):
+                prefetch(out + row * stride + group * LANES + 2 * PANEL)  # a matrix's later cells
+                store(out + row * stride + group * LANES, finish(&local, sums[row * COLS + group]))
+        return
+    for row in range(count):
+        for group in range(groups):
+            store(
+                out + row * stride + group * LANES,
+                finish_with_care(
+                    metric, rows + row * width, panel + group * width, sums[row * COLS + group]
+                ),
+            )

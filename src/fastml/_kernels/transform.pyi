@@ -1,0 +1,15 @@
+from fastml._core.types import Floats
+
+def stretch(X: Floats, centre: Floats, factors: Floats, out: Floats, start: int, stop: int) -> bool:
+    """`(X - centre) * factors`."""
+
+def project(X: Floats, centre: Floats, matrix: Floats, out: Floats, start: int, stop: int) -> bool:
+    """`(X - centre) @ matrix`, whose columns are padded to a multiple of 16 beyond those of `out`."""
+
+def directions(
+    X: Floats, shares: Floats | None, factors: Floats | None, out: Floats, start: int, stop: int
+) -> bool:
+    """Unit vectors along `(x - x @ shares) * factors`, and a last column that marks zero rows."""
+
+def sphere(X: Floats, out: Floats, start: int, stop: int) -> bool:
+    """Unit vectors in three dimensions, from latitudes and longitudes in radians."""

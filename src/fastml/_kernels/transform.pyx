@@ -1,0 +1,197 @@
+"""Row transforms, which turn the other metrics into Minkowski distances.
+
+They work in float64 and round once. A row's result never depends on the other rows, as it would
+through BLAS. Each returns whether its results are finite.
+"""
+
+cimport numpy as cnp
+from libc.math cimport cos, frexp, isnan, ldexp, sin, sqrt
+from numpy cimport ndarray
+
+from fastml._kernels.arrays cimport doubles, reals, scratch
+from fastml._kernels.extent cimport largest_magnitude
+from fastml._kernels.metric cimport ASIDE
+from fastml._kernels.simd cimport VECTOR_BYTES, real
+
+cnp.import_array()
+
+cdef enum:
+    CHAINS = 16  # independent sums, which the compiler puts in vectors
+    GROUP = 4  # rows that share a pass over a matrix
+    STRIP = VECTOR_BYTES // 4  # its columns taken at a time
+
+
+cdef bint is_finite(ndarray out, Py_ssize_t start, Py_ssize_t stop) except -1:
+    cdef Py_ssize_t width = out.shape[1]
+    cdef const real* values = reals(out) + start * width
+    with nogil:
+        return not isnan(largest_magnitude(values, (stop - start) * width))
+
+
+def stretch(
+    ndarray X not None,
+    ndarray centre not None,
+    ndarray factors not None,
+    ndarray out not None,
+    Py_ssize_t start,
+    Py_ssize_t stop,
+):
+    cdef const real* rows = reals(X)
+    cdef const double* origin = doubles(centre)
+    cdef const double* factor = doubles(factors)
+    cdef real* results = reals(out)
+    cdef Py_ssize_t width = X.shape[1]
+    cdef Py_ssize_t row, feature
+    with nogil:
+        for row in range(start, stop):
+            for feature in range(width):
+                results[row * width + feature] = (
+                    (rows[row * width + feature] - origin[feature]) * factor[feature]
+                )
+    return is_finite(out, start, stop)
+
+
+cdef void multiply_strip(
+    const double* group, Py_ssize_t width, const double* strip, Py_ssize_t stride, double* out
+) noexcept nogil:
+    cdef double[GROUP][STRIP] sums
+    cdef Py_ssize_t feature
+    cdef int row, column
+    for row in range(GROUP):
+        for column in range(STRIP):
+            sums[row][column] = 0
+    for feature in range(width):
+        for row in range(GROUP):
+            for column in range(STRIP):
+                sums[row][column] += group[row * width + feature] * strip[feature * stride + column]
+    for row in range(GROUP):
+        for column in range(STRIP):
+            out[row * stride + column] = sums[row][column]
+
+
+def project(
+    ndarray X not None,
+    ndarray centre not None,
+    ndarray matrix not None,
+    ndarray out not None,
+    Py_ssize_t start,
+    Py_ssize_t stop,
+):
+    cdef const real* rows = reals(X)
+    cdef const double* origin = doubles(centre)
+    cdef const double* entries = doubles(matrix)
+    cdef real* results = reals(out)
+    cdef Py_ssize_t width = X.shape[1]
+    cdef Py_ssize_t stride = matrix.shape[1]
+    cdef Py_ssize_t rank = out.shape[1]
+    cdef list owner = []
+    cdef double* group = <double*>scratch(owner, GROUP * width * sizeof(double))
+    cdef double* product = <double*>scratch(owner, GROUP * stride * sizeof(double))
+    cdef const real* source
+    cdef Py_ssize_t first = start
+    cdef Py_ssize_t row, index
+    with nogil:
+        while first < stop:
+            for row in range(GROUP):
+                source = rows + min(first + row, stop - 1) * width
+                for index in range(width):
+                    group[row * width + index] = source[index] - origin[index]
+            for index in range(stride // STRIP):
+                multiply_strip(group, width, entries + index * STRIP, stride, product + index * STRIP)
+            for row in range(min(<Py_ssize_t>GROUP, stop - first)):
+                for index in range(rank):
+                    results[(first + row) * rank + index] = product[row * stride + index]
+            first += GROUP
+    return is_finite(out, start, stop)
+
+
+cdef double dot(const double* a, const double* b, Py_ssize_t count) noexcept nogil:
+    cdef double[CHAINS] sums
+    cdef double total = 0
+    cdef Py_ssize_t step, index
+    for index in range(count - count % CHAINS, count):
+        total += a[index] * b[index]
+    if count < CHAINS:
+        return total
+    for index in range(CHAINS):
+        sums[index] = 0
+    for step in range(count // CHAINS):
+        for index in range(CHAINS):
+            sums[index] += a[step * CHAINS + index] * b[step * CHAINS + index]
+    for index in range(CHAINS):
+        total += sums[index]
+    return total
+
+
+cdef bint direction(
+    const real* row,
+    Py_ssize_t width,
+    const double* shares,
+    const double* factors,
+    double* values,
+    real* out,
+) noexcept nogil:
+    cdef double largest = largest_magnitude(row, width)
+    cdef double unit, shift, length
+    cdef Py_ssize_t feature
+    cdef int exponent
+    if isnan(largest):
+        return False
+    frexp(largest, &exponent)
+    unit = ldexp(1, -max(exponent, -1000))  # so that squares stay in range
+    shift = row[0] * unit if shares else 0  # so that a constant row becomes exactly zero
+    for feature in range(width):
+        values[feature] = row[feature] * unit - shift
+    if shares:
+        shift = dot(values, shares, width)
+        for feature in range(width):
+            values[feature] -= shift
+    if factors:
+        for feature in range(width):
+            values[feature] *= factors[feature]
+    length = sqrt(dot(values, values, width))
+    out[width] = 0 if length else ASIDE
+    length = length if length else 1
+    for feature in range(width):
+        out[feature] = values[feature] / length
+    return True
+
+
+def directions(
+    ndarray X not None,
+    ndarray shares,
+    ndarray factors,
+    ndarray out not None,
+    Py_ssize_t start,
+    Py_ssize_t stop,
+):
+    cdef const real* rows = reals(X)
+    cdef const double* share = doubles(shares)
+    cdef const double* factor = doubles(factors)
+    cdef real* results = reals(out)
+    cdef Py_ssize_t width = X.shape[1]
+    cdef list owner = []
+    cdef double* values = <double*>scratch(owner, width * sizeof(double))
+    cdef bint finite = True
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(start, stop):
+            finite &= direction(
+                rows + row * width, width, share, factor, values, results + row * (width + 1)
+            )
+    return finite
+
+
+def sphere(ndarray X not None, ndarray out not None, Py_ssize_t start, Py_ssize_t stop):
+    cdef const real* angles = reals(X)
+    cdef real* points = reals(out)
+    cdef double latitude, longitude
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(start, stop):
+            latitude = angles[2 * row]
+            longitude = angles[2 * row + 1]
+            points[3 * row] = cos(latitude) * cos(longitude)
+            points[3 * row + 1] = cos(latitude) * sin(longitude)
+            points[3 * row + 2] = sin(latitude)
+    return is_finite(out, start, stop)

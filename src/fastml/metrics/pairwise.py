@@ -1,0 +1,145 @@
+"""Distances between rows, under the names of `sklearn.metrics.pairwise`."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from fastml._core.matrices import Pairs
+from fastml._core.metric import MetricLike
+from fastml._core.parameters import check_flag, check_number
+from fastml._core.types import Data, Floats, Indices
+
+__all__ = [
+    "cosine_distances",
+    "euclidean_distances",
+    "haversine_distances",
+    "manhattan_distances",
+    "paired_distances",
+    "pairwise_distances",
+    "pairwise_distances_argmin",
+    "pairwise_distances_argmin_min",
+    "pairwise_distances_chunked",
+]
+
+
+def pairwise_distances(
+    X: Data,
+    Y: Data = None,
+    metric: MetricLike = "euclidean",
+    *,
+    n_jobs: int | None = None,
+    **kwds: Any,
+) -> Floats:
+    """The distance from each row of X to each row of Y.
+
+    Parameters
+    ----------
+    X : array of shape (n, d)
+    Y : array of shape (m, d), optional
+        Defaults to X. The result is then exactly symmetric, and takes half the arithmetic.
+    metric : str or callable
+        "euclidean", "sqeuclidean", "manhattan", "chebyshev", "cosine" or "correlation", each with
+        optional column weights `w`; "minkowski" with `p` and `w`; "seuclidean" with variances `V`;
+        "mahalanobis" with a positive semi-definite `VI`; "haversine" for (latitude, longitude) in
+        radians; "precomputed" if X holds the distances; or a function of two rows.
+    n_jobs : int, optional
+        The most threads to use. The default is `fastml.get_num_threads()`.
+    **kwds
+        The metric's parameters.
+
+    Returns
+    -------
+    array of shape (n, m): float32 if both inputs are, and otherwise float64.
+
+    Examples
+    --------
+    >>> pairwise_distances([[0, 0]], [[0, 3], [2, 2]]).round(2)
+    array([[3.  , 2.83]])
+    >>> pairwise_distances([[0, 0]], [[0, 3], [2, 2]], metric="minkowski", p=1)
+    array([[3., 4.]])
+    """
+    return Pairs(X, Y, metric, kwds, n_jobs).matrix()
+
+
+def euclidean_distances(
+    X: Data,
+    Y: Data = None,
+    *,
+    Y_norm_squared: Data = None,
+    squared: bool = False,
+    X_norm_squared: Data = None,
+) -> Floats:
+    """`pairwise_distances` for p = 2, or their squares. The norms are accepted, but not needed."""
+    return pairwise_distances(X, Y, "sqeuclidean" if check_flag("squared", squared) else "euclidean")
+
+
+def manhattan_distances(X: Data, Y: Data = None) -> Floats:
+    """`pairwise_distances` for p = 1."""
+    return pairwise_distances(X, Y, "manhattan")
+
+
+def cosine_distances(X: Data, Y: Data = None) -> Floats:
+    """One minus the cosine between rows. A row of zeros is at 1 from every other kind of row."""
+    return pairwise_distances(X, Y, "cosine")
+
+
+def haversine_distances(X: Data, Y: Data = None) -> Floats:
+    """The angles between points on a sphere, given as (latitude, longitude) in radians."""
+    return pairwise_distances(X, Y, "haversine")
+
+
+def paired_distances(X: Data, Y: Data, *, metric: MetricLike = "euclidean", **kwds: Any) -> Floats:
+    """The distance from each row of X to the same row of Y, for any metric.
+
+    Examples
+    --------
+    >>> paired_distances([[0, 0], [1, 1]], [[3, 4], [1, 1]])
+    array([5., 0.])
+    """
+    return Pairs(X, Y, metric, kwds).paired()
+
+
+def pairwise_distances_chunked(
+    X: Data,
+    Y: Data = None,
+    *,
+    reduce_func: Callable[[Floats, int], Any] | None = None,
+    metric: MetricLike = "euclidean",
+    n_jobs: int | None = None,
+    working_memory: float | None = None,
+    **kwds: Any,
+) -> Iterator[Any]:
+    """The rows of `pairwise_distances(X, Y)`, a strip at a time.
+
+    Parameters
+    ----------
+    reduce_func : callable, optional
+        `reduce_func(strip, start)` is yielded in place of each strip. It returns None, or one or
+        a tuple of sequences with an entry for each row of the strip.
+    working_memory : float, default 1024
+        The size of a strip in MiB. A strip has at least one row.
+
+    Examples
+    --------
+    >>> def count_close(strip, start):
+    ...     return (strip < 2).sum(axis=1)
+    >>> list(pairwise_distances_chunked([[0], [1], [5]], reduce_func=count_close))
+    [array([2, 2, 1])]
+    """
+    size = 1024 if working_memory is None else check_number("working_memory", working_memory, 0)
+    pairs = Pairs(X, Y, metric, kwds, n_jobs)
+    pairs.check_finite()  # now, and not after the caller has used some strips
+    strips = pairs.strips(max(1, int(size * 2**20 / (pairs.shape[1] * pairs.dtype.itemsize))))
+    return (_reduced(reduce_func, strip, start) for start, strip in strips)
+
+
+def _reduced(reduce_func: Callable[[Floats, int], Any] | None, strip: Floats, start: int) -> Any:
+    if reduce_func is None:
+        return strip
+    result = reduce_func(strip, start)
+    for part in () if result is None else result if isinstance(result, tuple) else (result,):
+        if isinstance(part, tuple) or not hasattr(part, "__iter__"):
+            raise TypeError(f"reduce_func returned {result!r}, and not one or more sequences.")
+        length = part.shape[0] if hasattr(part, "shape") else len(part)
+        if length != len(strip):
+            raise ValueError(f"reduce_func returned {length} entries for {len(strip)} rows.")
+    return result

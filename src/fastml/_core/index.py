@@ -178,7 +178,8 @@ class Index:
         cost, method, careful = self._plan(k or 10, count, doubtful is not None)
         order = doubtful
         if order is None and method is Method.TREE and count > 2000 and self.rows.nbytes > 1 << 20:
-            order = spatial_order(queries, 256, n_jobs)  # neighbours in time share leaves in cache
+            # Close queries share leaves in the cache. Costlier ones repay a finer order.
+            order = spatial_order(queries, max(8, int(60_000 / cost)), n_jobs)
         failures: list[search.Search] = []
 
         def collect(numbers: Indices, first: int, stop: int) -> search.Search:

@@ -13,6 +13,7 @@ from fastml._kernels import partition
 FANOUT = 16
 LEAF_SIZE = 96  # cells are cut until they hold about this many rows or fewer
 DEEPEST = 40  # levels; only contrived data gets here, and is then left in large leaves
+OVERRUN = 3  # groups that a search may read beyond the last leaf
 FIRST, COUNT, PLACE, UNIFORM = range(4)
 
 
@@ -34,7 +35,8 @@ def build_tree(rows: Floats, n_jobs: int | None) -> Tree:
     lengths = -(-counts // lanes)
     ends = lengths.cumsum().reshape(lengths.shape)
     np.copyto(places, ends - lengths, where=counts > 0)
-    groups = aligned((ends[-1, -1], width, lanes), rows.dtype)
+    groups = aligned((ends[-1, -1] + OVERRUN, width, lanes), rows.dtype)
+    groups[-OVERRUN:] = rows[0, :, None]
     boxes = aligned((len(children), width, 2, FANOUT), rows.dtype)
     boxes[...] = rows[0, :, None, None]  # for absent children
     pack = partial(partition.pack_leaves, rows, order, children, boxes, groups)

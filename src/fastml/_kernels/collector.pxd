@@ -9,7 +9,7 @@ from libc.stdint cimport uint64_t
 from libc.stdlib cimport realloc
 
 from fastml._kernels.simd cimport (
-    INTEGER_MAX, LANES, as_integers, as_reals, at_most, bits, choose, divide_up, first_lanes,
+    COLS, INTEGER_MAX, LANES, as_integers, as_reals, at_most, bits, choose, divide_up, first_lanes,
     integer, ivec, least_lane, less, less_integers, lowest_bit, mask, maximum, minimum, real,
     shift_in, splat, splat_integer, vec,
 )
@@ -17,6 +17,7 @@ from fastml._kernels.simd cimport (
 cdef enum:
     SORTED_VECTORS = 8
     SORTED = SORTED_VECTORS * LANES  # up to this many entries are kept in order, by insertion
+    IN_REGISTERS = 3  # vectors
     SEEDS = 16
     SEED_VECTORS = SEEDS // LANES
 
@@ -207,38 +208,99 @@ cdef inline void put_in_order(Collector* best) noexcept nogil:
         sort_entries(best.keys, best.ids, best.count)
 
 
-# The rows behind some keys: `count` of them, numbered `ids[i]`, or `least + i` if that is NULL.
+# The rows behind some keys: `count` of them, numbered `ids[i]`, or `first + i` if that is NULL.
 cdef struct Origin:
     Py_ssize_t count
     const Py_ssize_t* ids
-    Py_ssize_t least  # no id is lower
+    Py_ssize_t first
+    bint ascending
     const unsigned char* allowed  # by id; NULL allows all
 
 
-cdef inline bint offer(Collector* best, const vec* keys, int vectors, Origin rows, real limit) noexcept nogil:
-    """Take the rows that are within `limit` and may be wanted, and return whether any were.
+cdef inline Py_ssize_t row_at(const Origin* rows, int place) noexcept nogil:
+    return rows.ids[place] if rows.ids else rows.first + place
 
-    There are at most 64 keys.
-    """
-    cdef vec bound = splat(min(best.bound, limit))
-    cdef bint ties_lose = rows.least > best.last and best.bound <= limit
-    cdef uint64_t hits = 0
-    cdef Py_ssize_t row
+
+cdef inline uint64_t insert_hits(
+    Collector* best, int vectors, const real* keys, Origin rows, uint64_t hits
+) noexcept nogil:
+    """Insert some of the hits, with the list in registers, and return the rest."""
+    cdef vec[IN_REGISTERS] listed_keys
+    cdef vec[IN_REGISTERS] listed_ids
+    cdef Py_ssize_t inserted = 0
+    cdef Py_ssize_t most = 2 * best.k + 2  # by then the bound is worth another look
     cdef int index
     for index in range(vectors):
-        hits |= <uint64_t>bits(
-            less(keys[index], bound) if ties_lose else at_most(keys[index], bound)
-        ) << index * LANES
-    hits &= ~<uint64_t>0 >> (64 - rows.count)
-    if not hits:
-        return False
-    while hits:
+        listed_keys[index] = (<vec*>best.keys)[index]
+        listed_ids[index] = (<vec*>best.ids)[index]
+    while hits and inserted < most:
         index = lowest_bit(hits)
+        insert(listed_keys, listed_ids, vectors, keys[index], row_at(&rows, index))
         hits &= hits - 1
-        row = rows.ids[index] if rows.ids else rows.least + index
-        if not rows.allowed or rows.allowed[row]:
-            take(best, (<const real*>keys)[index], row)
-    return True
+        inserted += 1
+    for index in range(vectors):
+        (<vec*>best.keys)[index] = listed_keys[index]
+        (<vec*>best.ids)[index] = listed_ids[index]
+    best.bound = best.keys[best.k - 1]
+    best.last = best.ids[best.k - 1]
+    best.count += inserted
+    return hits
+
+
+cdef inline uint64_t take_hits(
+    Collector* best, const real* keys, const Origin* rows, uint64_t hits
+) noexcept nogil:
+    """Take some or all of the hits, and return the rest."""
+    cdef int place
+    if best.mode == FEW and not rows.allowed:
+        if best.capacity == LANES:
+            return insert_hits(best, 1, keys, rows[0], hits)
+        if best.capacity == 2 * LANES:
+            return insert_hits(best, 2, keys, rows[0], hits)
+        if best.capacity == IN_REGISTERS * LANES:
+            return insert_hits(best, IN_REGISTERS, keys, rows[0], hits)
+    while hits:
+        place = lowest_bit(hits)
+        hits &= hits - 1
+        if not rows.allowed or rows.allowed[row_at(rows, place)]:
+            take(best, keys[place], row_at(rows, place))
+    return 0
+
+
+cdef inline bint any_within(const vec* keys, real limit) noexcept nogil:
+    cdef vec least = keys[0]
+    cdef int group
+    for group in range(1, COLS):
+        least = minimum(least, keys[group])
+    return bits(at_most(least, splat(limit))) != 0
+
+
+cdef inline uint64_t within(const vec* keys, real limit, bint ties) noexcept nogil:
+    cdef uint64_t hits = 0
+    cdef int group
+    for group in range(COLS):
+        hits |= <uint64_t>bits(
+            at_most(keys[group], splat(limit)) if ties else less(keys[group], splat(limit))
+        ) << group * LANES
+    return hits
+
+
+cdef inline bint offer(Collector* best, const vec* keys, const Origin* rows, real limit) noexcept nogil:
+    """Take those of a panel's rows that are within `limit` and may be wanted. Were there any?"""
+    cdef uint64_t hits = within(keys, min(best.bound, limit), True)
+    cdef bint any_wanted = False
+    hits &= ~<uint64_t>0 >> (64 - rows.count)
+    while hits:
+        # Later rows lose ties, which spares a search among many equal rows nearly all its work.
+        if rows.ascending and (<const real*>keys)[lowest_bit(hits)] == best.bound:
+            hits &= within(keys, best.bound, row_at(rows, lowest_bit(hits)) < best.last)
+            if not hits:
+                break
+        any_wanted = True
+        hits = take_hits(best, <const real*>keys, rows, hits)
+        if hits:
+            hits &= within(keys, best.bound, True)
+    return any_wanted
 
 
 cdef inline real first_limit(const Collector* best, vec* keys, Py_ssize_t count) noexcept nogil:

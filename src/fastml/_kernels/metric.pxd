@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, asin, floor, pow, sqrt
 from fastml._kernels.power cimport Exponent, make_exponent, power
 from fastml._kernels.simd cimport (
     EPSILON, LANES, LARGEST, REAL_BITS, SMALLEST_NORMAL, absolute, as_integers, as_reals, at_most,
-    choose, less, mask, maximum, minimum, muladd, real, splat, square_root, vec,
+    choose, larger_magnitude, less, mask, maximum, minimum, muladd, real, splat, square_root, vec,
 )
 
 
@@ -111,11 +111,11 @@ cdef inline vec whole_power(const Metric* metric, vec size) noexcept nogil:
 cdef inline vec fold(Tag* order, const Metric* metric, vec total, vec gap) noexcept nogil:
     """Take one more feature into a sum."""
     if Tag is One:
-        return total + absolute(gap)
+        return muladd(absolute(gap), splat(1), total)  # the adders are busy with the gaps
     elif Tag is Two:
         return muladd(gap, gap, total)
     elif Tag is Infinite:
-        return maximum(total, absolute(gap))
+        return larger_magnitude(total, gap)
     elif Tag is Whole:
         return total + whole_power(metric, absolute(gap))
     elif Tag is Fractional:

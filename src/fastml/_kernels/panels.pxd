@@ -4,7 +4,9 @@ A group is LANES rows turned on their side: vector f holds feature f, one row to
 over features need no horizontal step. A panel is COLS groups, one after another.
 """
 
-from fastml._kernels.simd cimport COLS, LANES, divide_up, load, real, vec, zip_high, zip_low
+from fastml._kernels.simd cimport (
+    COLS, LANES, divide_up, load, prefetch, real, vec, zip_high, zip_low,
+)
 
 cdef enum:
     PANEL = COLS * LANES  # rows in a panel
@@ -23,11 +25,16 @@ cdef inline void transpose(vec* square) noexcept nogil:
         width //= 2
 
 
-cdef inline void pack_group(const real** rows, Py_ssize_t width, vec* group) noexcept nogil:
+cdef inline void pack_group(
+    const real** rows, const real** next_rows, Py_ssize_t width, vec* group
+) noexcept nogil:
+    """Pack LANES rows, and fetch the next ones into the cache."""
     cdef vec[LANES] square
     cdef Py_ssize_t step, feature
     cdef int lane
     if width < LANES:
+        for lane in range(LANES):
+            prefetch(next_rows[lane])
         for feature in range(width):
             for lane in range(LANES):
                 (<real*>(group + feature))[lane] = rows[lane][feature]
@@ -36,6 +43,7 @@ cdef inline void pack_group(const real** rows, Py_ssize_t width, vec* group) noe
         feature = min(step * LANES, width - LANES)  # the last square may overlap the one before
         for lane in range(LANES):
             square[lane] = load(rows[lane] + feature)
+            prefetch(next_rows[lane] + feature)
         transpose(square)
         for lane in range(LANES):
             group[feature + lane] = square[lane]
@@ -49,15 +57,19 @@ cdef inline void pack(
     Py_ssize_t groups,
     vec* out,
 ) noexcept nogil:
-    """Pack `rows[chosen[:count]]`, or `rows[:count]` if NULL. The last row fills spare lanes."""
-    cdef const real* sources[LANES]
+    """Pack groups from `rows[chosen[:count]]`, or `rows[:count]` if that is NULL.
+
+    The last row fills spare lanes.
+    """
+    cdef const real* sources[2][LANES]
     cdef Py_ssize_t group, row
     cdef int lane
-    for group in range(groups):
+    for group in range(groups + 1):
         for lane in range(LANES):
             row = min(group * LANES + lane, count - 1)
-            sources[lane] = rows + (chosen[row] if chosen else row) * width
-        pack_group(sources, width, out + group * width)
+            sources[group % 2][lane] = rows + (chosen[row] if chosen else row) * width
+        if group:
+            pack_group(sources[1 - group % 2], sources[group % 2], width, out + (group - 1) * width)
 
 
 cdef inline Py_ssize_t pack_panels(

@@ -2,10 +2,10 @@
 
 from libc.math cimport INFINITY
 
-from fastml._kernels.collector cimport Collector, Origin, first_limit, offer
+from fastml._kernels.collector cimport Collector, Origin, any_within, first_limit, offer
 from fastml._kernels.metric cimport Metric
 from fastml._kernels.panels cimport PANEL, pack, pack_panels
-from fastml._kernels.simd cimport COLS, LANES, at_most, bits, divide_up, minimum, real, splat, vec
+from fastml._kernels.simd cimport COLS, LANES, divide_up, real, vec
 from fastml._kernels.tile cimport BATCH, tile_distances, tile_sums
 
 
@@ -26,13 +26,9 @@ cdef inline void tile_keys(
         tile_sums(&space.metric, queries, count, panel, groups, out)
 
 
-cdef inline void offer_panel(Collector* best, vec* keys, Origin rows) noexcept nogil:
-    cdef vec least = keys[0]
-    cdef int group
-    for group in range(1, COLS):
-        least = minimum(least, keys[group])
-    if bits(at_most(least, splat(best.bound))):
-        offer(best, keys, COLS, rows, INFINITY if rows.allowed else first_limit(best, keys, rows.count))
+cdef inline void offer_panel(Collector* best, vec* keys, const Origin* rows) noexcept nogil:
+    if any_within(keys, best.bound):
+        offer(best, keys, rows, INFINITY if rows.allowed else first_limit(best, keys, rows.count))
 
 
 cdef inline void scan(
@@ -48,19 +44,19 @@ cdef inline void scan(
     cdef vec[BATCH * COLS] keys
     cdef Py_ssize_t width = space.metric.width
     cdef Py_ssize_t packed = pack_panels(space.rows + first * width, NULL, stop - first, width, panels)
-    cdef Origin rows = Origin(0, NULL, 0, space.allowed)
+    cdef Origin rows = Origin(0, NULL, 0, True, space.allowed)
     cdef Py_ssize_t batch, height, panel, query
     for batch in range(divide_up(count, BATCH)):
         height = min(<Py_ssize_t>BATCH, count - batch * BATCH)
         for panel in range(packed):
-            rows.least = first + panel * PANEL
-            rows.count = min(<Py_ssize_t>PANEL, stop - rows.least)
+            rows.first = first + panel * PANEL
+            rows.count = min(<Py_ssize_t>PANEL, stop - rows.first)
             tile_keys(
                 space, queries + batch * BATCH * width, height, panels + panel * COLS * width, COLS,
                 keys,
             )
             for query in range(height):
-                offer_panel(results + batch * BATCH + query, keys + query * COLS, rows)
+                offer_panel(results + batch * BATCH + query, keys + query * COLS, &rows)
 
 
 cdef inline void scan_chosen(
@@ -73,13 +69,13 @@ cdef inline void scan_chosen(
 ) noexcept nogil:
     """Offer the chosen rows, all of them allowed, to one query. `panel` is scratch."""
     cdef vec[COLS] keys
-    cdef Origin rows = Origin(0, chosen, 0, NULL)
+    cdef Origin rows = Origin(0, chosen, 0, False, NULL)
     cdef int groups
     while count:
         rows.count = min(<Py_ssize_t>PANEL, count)
         groups = divide_up(rows.count, LANES)
-        pack(space.rows, rows.ids, rows.count, space.metric.width, groups, panel)
+        pack(space.rows, rows.ids, count, space.metric.width, groups, panel)
         tile_keys(space, query, 1, panel, groups, keys)
-        offer(best, keys, groups, rows, INFINITY)
+        offer(best, keys, &rows, INFINITY)
         rows.ids += rows.count
         count -= rows.count

@@ -4,17 +4,17 @@ While it scans, a query keeps the k least upper bounds on its distances, and nom
 lower bound is under them. Only the nominees that still qualify at the end reach the float tile.
 """
 
-from libc.math cimport INFINITY, sqrt, sqrtf
+from libc.math cimport fabsf, sqrt, sqrtf
 from libc.stdint cimport int32_t, uint64_t
 
 from fastml._kernels.codes cimport (
     CODE_PANEL, CodePanel, Frame, Rounding, code_panel_bytes, tile_dots, word_count,
 )
-from fastml._kernels.collector cimport ALL, Collector, settle, take
+from fastml._kernels.collector cimport Collector
 from fastml._kernels.scan cimport Space, scan_chosen
 from fastml._kernels.simd cimport (
-    COLS, WORDS, bits_at_most, divide_up, floats, lowest_bit, minimum_floats, muladd_floats, real,
-    splat_float, to_floats, vec, words,
+    COLS, LANES, WORDS, bits_at_most, divide_up, floats, lowest_bit, maximum, minimum,
+    muladd_floats, real, shift_in, splat, splat_float, to_floats, vec, words,
 )
 from fastml._kernels.tile cimport BATCH
 
@@ -25,7 +25,7 @@ cdef struct Shortlist:
     Py_ssize_t count
     Py_ssize_t* nominees
     float* lower_bounds
-    Collector upper_bounds  # not used within a radius
+    vec* upper_bounds  # the least so far, in order
 
 
 cdef struct Screen:
@@ -36,6 +36,7 @@ cdef struct Screen:
     const int32_t* codes  # of the queries
     Shortlist* shortlists
     Collector* results
+    Py_ssize_t k  # 0 within a radius
     Py_ssize_t capacity  # of a shortlist
     vec* panel  # scratch
     Py_ssize_t overflow  # rows that went to the float tile because a shortlist was full
@@ -61,9 +62,6 @@ cdef inline void prune(Shortlist* shortlist) noexcept nogil:
 cdef inline void decide(Screen* screen, Py_ssize_t query) noexcept nogil:
     """Empty a shortlist into the results."""
     cdef Shortlist* shortlist = screen.shortlists + query
-    if screen.results[query].mode < ALL:
-        settle(&shortlist.upper_bounds)
-        shortlist.cut = min(shortlist.cut, shortlist.upper_bounds.bound)
     prune(shortlist)
     scan_chosen(
         screen.space, screen.queries + query * screen.frame.width, screen.results + query,
@@ -71,6 +69,16 @@ cdef inline void decide(Screen* screen, Py_ssize_t query) noexcept nogil:
     )
     shortlist.count = 0
     tighten(screen, query)
+
+
+cdef inline void insert_bound(vec* bounds, Py_ssize_t vectors, real bound) noexcept nogil:
+    cdef vec old = splat(0)
+    cdef vec earlier
+    cdef Py_ssize_t index
+    for index in range(vectors):
+        earlier = shift_in(old, bounds[index])
+        old = bounds[index]
+        bounds[index] = minimum(old, maximum(earlier, splat(bound)))
 
 
 cdef inline void nominate(
@@ -82,8 +90,9 @@ cdef inline void nominate(
     uint64_t hits,
 ) noexcept nogil:
     cdef Shortlist* shortlist = screen.shortlists + query
+    cdef const unsigned char* allowed = screen.space.allowed
     cdef Rounding own = shortlist.rounding
-    cdef bint nearest = screen.results[query].mode < ALL
+    cdef Py_ssize_t k = screen.k
     cdef float product, distance, slack
     cdef int lane
     if shortlist.count > screen.capacity - CODE_PANEL:
@@ -91,21 +100,22 @@ cdef inline void nominate(
         if 2 * shortlist.count > screen.capacity - CODE_PANEL:
             screen.overflow += shortlist.count
             decide(screen, query)
+    cdef Py_ssize_t count = shortlist.count
     while hits:
         lane = lowest_bit(hits)
         hits &= hits - 1
-        if screen.space.allowed and not screen.space.allowed[first + lane]:
+        if allowed and not allowed[first + lane]:
             continue
         product = (<const int32_t*>dots)[lane] * (<const float*>panel.scales)[lane] * own.scale
-        distance = sqrtf(max((<const float*>panel.squares)[lane] + own.square - 2 * product, 0))
+        distance = sqrtf(fabsf((<const float*>panel.squares)[lane] + own.square - product - product))
         slack = (<const float*>panel.slacks)[lane] + own.slack
-        shortlist.nominees[shortlist.count] = first + lane
-        shortlist.lower_bounds[shortlist.count] = distance - slack
-        shortlist.count += 1
-        if nearest and distance + slack < shortlist.upper_bounds.bound:
-            take(&shortlist.upper_bounds, distance + slack, first + lane)
-    if nearest:
-        shortlist.cut = min(shortlist.cut, shortlist.upper_bounds.bound)
+        shortlist.nominees[count] = first + lane
+        shortlist.lower_bounds[count] = distance - slack
+        count += 1
+        insert_bound(shortlist.upper_bounds, divide_up(k, LANES), distance + slack)
+    shortlist.count = count
+    if k:
+        shortlist.cut = min(shortlist.cut, <float>(<real*>shortlist.upper_bounds)[k - 1])
 
 
 cdef inline void screen_panel(
@@ -121,11 +131,14 @@ cdef inline void screen_panel(
         screen.panels + first // CODE_PANEL * code_panel_bytes(width)
     )
     cdef words[BATCH * COLS] dots
-    cdef floats[COLS] scales, slacks, bases, tests
-    cdef floats least, limit
+    cdef floats[COLS] scales, slacks, bases
+    cdef uint64_t[BATCH] hits
+    cdef uint64_t real_rows = ~<uint64_t>0 >> max(0, 64 - (stop - first))
+    cdef uint64_t hit_queries = 0
     cdef const Shortlist* shortlist
+    cdef floats test, limit
     cdef Py_ssize_t query
-    cdef uint64_t hits
+    cdef uint64_t found
     cdef float reach
     cdef int group
     tile_dots(screen.codes + start * word_count(width), height, width, panel, dots)
@@ -133,24 +146,24 @@ cdef inline void screen_panel(
         scales[group] = panel.scales[group] * splat_float(-2)
         slacks[group] = panel.slacks[group] * splat_float(-2)
         bases[group] = panel.squares[group] - panel.slacks[group] * panel.slacks[group]
-    for query in range(height):
+    for query in range(height):  # without a branch, since nobody can predict a hit
         shortlist = screen.shortlists + start + query
         reach = shortlist.cut + shortlist.rounding.slack
         limit = splat_float(reach * reach - shortlist.rounding.square)
-        least = splat_float(INFINITY)
+        found = 0
         for group in range(COLS):
-            tests[group] = muladd_floats(
+            test = muladd_floats(
                 to_floats(dots[query * COLS + group]) * scales[group],
                 splat_float(shortlist.rounding.scale),
                 muladd_floats(slacks[group], splat_float(reach), bases[group]),
             )
-            least = minimum_floats(least, tests[group]) if group else tests[group]
-        if bits_at_most(least, limit):
-            hits = 0
-            for group in range(COLS):
-                hits |= <uint64_t>bits_at_most(tests[group], limit) << group * WORDS
-            hits &= ~<uint64_t>0 >> max(0, 64 - (stop - first))
-            nominate(screen, start + query, panel, dots + query * COLS, first, hits)
+            found |= <uint64_t>bits_at_most(test, limit) << group * WORDS
+        hits[query] = found
+        hit_queries |= <uint64_t>(found != 0) << query
+    while hit_queries:
+        query = lowest_bit(hit_queries)
+        hit_queries &= hit_queries - 1
+        nominate(screen, start + query, panel, dots + query * COLS, first, hits[query] & real_rows)
 
 
 cdef inline void screen_rows(

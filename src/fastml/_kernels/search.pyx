@@ -24,7 +24,7 @@ from fastml._kernels.panels cimport PANEL, panel_bytes, panels_at_once
 from fastml._kernels.scan cimport Space, offer_panel, scan
 from fastml._kernels.screen cimport Screen, Shortlist, decide, screen_rows, tighten
 from fastml._kernels.simd cimport (
-    BYTE_SPEEDUP, COLS, LANES, LARGEST, divide_up, prefetch, real, vec,
+    BYTE_SPEEDUP, COLS, LANES, LARGEST, divide_up, prefetch, real, splat, vec,
 )
 from fastml._kernels.tree cimport VECTORS, Child, Tree, Walk, visit
 
@@ -212,28 +212,28 @@ cdef class Search:
 
     cdef void read_given(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
         cdef vec[COLS] keys
-        cdef Origin rows = Origin(0, NULL, 0, self.space.allowed)
+        cdef Origin rows = Origin(0, NULL, 0, True, self.space.allowed)
         cdef Py_ssize_t query, panel
         for query in range(self.count):
             for panel in range(divide_up(stop - first, PANEL)):
-                rows.least = first + panel * PANEL
-                rows.count = min(<Py_ssize_t>PANEL, stop - rows.least)
-                memcpy(keys, self.queries + query * self.length + rows.least, rows.count * sizeof(real))
-                offer_panel(self.results + query, keys, rows)
+                rows.first = first + panel * PANEL
+                rows.count = min(<Py_ssize_t>PANEL, stop - rows.first)
+                memcpy(keys, self.queries + query * self.length + rows.first, rows.count * sizeof(real))
+                offer_panel(self.results + query, keys, &rows)
 
     cdef Screen start_screen(self, list owner, vec* panel) except *:
         cdef Py_ssize_t length = word_count(self.length)
         cdef Py_ssize_t capacity = 4 * self.k + 3 * CODE_PANEL
-        cdef Py_ssize_t each = storage_bytes(self.k)
+        cdef Py_ssize_t vectors = divide_up(self.k, LANES)
         cdef int32_t* codes = <int32_t*>scratch(owner, self.count * length * sizeof(int32_t))
         cdef Shortlist* shortlists = <Shortlist*>scratch(owner, self.count * sizeof(Shortlist))
         cdef Py_ssize_t* nominees = <Py_ssize_t*>scratch(owner, self.count * capacity * sizeof(Py_ssize_t))
         cdef float* lower_bounds = <float*>scratch(owner, self.count * capacity * sizeof(float))
-        cdef char* storage = <char*>scratch(owner, self.count * each)
+        cdef vec* upper_bounds = <vec*>scratch(owner, self.count * vectors * sizeof(vec))
         cdef void* spare = scratch(owner, rounding_bytes(self.length))
         cdef Screen screen = Screen(
             &self.space, &self.rows.frame, self.rows.code_panels, self.queries, codes, shortlists,
-            self.results, capacity, panel, 0,
+            self.results, self.k, capacity, panel, 0,
         )
         cdef Py_ssize_t query
         with nogil:
@@ -246,8 +246,10 @@ cdef class Search:
                 shortlists[query].count = 0
                 shortlists[query].nominees = nominees + query * capacity
                 shortlists[query].lower_bounds = lower_bounds + query * capacity
-                start_nearest(&shortlists[query].upper_bounds, self.k, storage + query * each)
+                shortlists[query].upper_bounds = upper_bounds + query * vectors
                 tighten(&screen, query)
+            for query in range(self.count * vectors):
+                upper_bounds[query] = splat(INFINITY)
         return screen
 
     cdef int pass_over(self, bint screening, Py_ssize_t first, Py_ssize_t stop) except -1:

@@ -120,6 +120,12 @@ static inline vec square_root(vec a) { return REAL_OP(sqrt)(a); }
 static inline floats minimum_floats(floats a, floats b) { return FLOAT_OP(min)(a, b); }
 static inline floats maximum_floats(floats a, floats b) { return FLOAT_OP(max)(a, b); }
 
+#if VECTOR_BYTES == 64
+static inline vec larger_magnitude(vec a, vec b) { return REAL_OP(range)(a, b, 0x0b); }
+#else
+static inline vec larger_magnitude(vec a, vec b) { return maximum(a, absolute(b)); }
+#endif
+
 #if !defined(X86)
 static inline vec muladd(vec a, vec b, vec c) { return REAL_OP(fma)(c, a, b); }
 static inline floats muladd_floats(floats a, floats b, floats c) { return vfmaq_f32(c, a, b); }

@@ -46,6 +46,7 @@ cdef extern from "simd.h" nogil:
     vec absolute(vec a)
     vec minimum(vec a, vec b)  # CPUs differ on NaN, here and in `maximum`
     vec maximum(vec a, vec b)
+    vec larger_magnitude(vec a, vec b)  # of a, which is not negative, and b
     vec square_root(vec a)
     vec muladd(vec a, vec b, vec c)  # a * b + c, rounded once where the target can
 
@@ -105,10 +106,6 @@ cdef inline real sum_lanes(vec a) noexcept nogil:
 
 cdef inline mask first_lanes(Py_ssize_t count) noexcept nogil:
     return less_integers(lane_numbers(), splat_integer(min(count, <Py_ssize_t>LANES)))
-
-
-cdef inline mask one_lane(int lane) noexcept nogil:
-    return first_lanes(lane + 1) & ~first_lanes(lane)
 
 
 cdef inline vec load_tail(const real* values, Py_ssize_t count) noexcept nogil:

@@ -37,13 +37,13 @@ ctypedef fused Tile:
 
 cdef inline void sum_tile(
     Tag* order,
-    Tile* shape,
+    Tile* out,
     const Metric* metric,
     const real* rows,
     const vec* panel,
     Py_ssize_t features,
-    vec* out,
 ) noexcept nogil:
+    """Sum the first `features`, at most a span, block by block."""
     cdef Tile tile
     cdef int height = sizeof(tile.sums) // sizeof(tile.sums[0])
     cdef int groups = sizeof(tile.sums[0]) // sizeof(vec)
@@ -64,10 +64,10 @@ cdef inline void sum_tile(
         if start:
             for row in range(height):
                 for group in range(groups):
-                    tile.sums[row][group] += out[row * COLS + group]
+                    tile.sums[row][group] += out.sums[row][group]
         for row in range(height):
             for group in range(groups):
-                out[row * COLS + group] = tile.sums[row][group]
+                out.sums[row][group] = tile.sums[row][group]
         start += metric.block
 
 
@@ -87,22 +87,19 @@ cdef inline void sum_tiles(
     if Tag is One or Tag is Two or Tag is Infinite:
         while count >= 2 and groups == COLS:
             if count >= ROWS:
-                sum_tile(order, <Full*>NULL, metric, rows, panel, features, out)
+                sum_tile(order, <Full*>out, metric, rows, panel, features)
             else:
-                sum_tile(order, <TwoRows*>NULL, metric, rows, panel, features, out)
+                sum_tile(order, <TwoRows*>out, metric, rows, panel, features)
             group = ROWS if count >= ROWS else 2
             count -= group
             rows += group * width
             out += group * COLS
     while count:
         if groups == COLS:
-            sum_tile(order, <OneRow*>NULL, metric, rows, panel, features, out)
+            sum_tile(order, <OneRow*>out, metric, rows, panel, features)
         else:
             for group in range(groups):
-                sum_tile(
-                    order, <OneGroup*>NULL, metric, rows, panel + group * width, features,
-                    out + group,
-                )
+                sum_tile(order, <OneGroup*>(out + group), metric, rows, panel + group * width, features)
         count -= 1
         rows += width
         out += COLS
@@ -159,6 +156,21 @@ cdef inline void tile_sums(
         sum_span(metric, rows, count, panel, groups, metric.width, out)
     else:
         sum_spans(metric, rows, count, panel, groups, out)
+
+
+cdef inline void row_sums(
+    const Metric* metric, const real* row, const vec* panel, int groups, vec* out
+) noexcept nogil:
+    """`tile_sums` for one row, with a shortcut for short rows, whose sums take only nanoseconds."""
+    cdef Py_ssize_t width = metric.width
+    cdef int group
+    if metric.order != TWO or width > metric.block:
+        tile_sums(metric, row, 1, panel, groups, out)
+    elif groups == COLS:
+        sum_tile(<Two*>NULL, <OneRow*>out, metric, row, panel, width)
+    else:
+        for group in range(groups):
+            sum_tile(<Two*>NULL, <OneGroup*>(out + group), metric, row, panel + group * width, width)
 
 
 cdef inline bint all_in_range(const Metric* metric, const vec* sums, Py_ssize_t count) noexcept nogil:

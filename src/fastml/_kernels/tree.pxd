@@ -6,20 +6,21 @@ monotonic, so its sum is a true lower bound on the sums of the rows inside, to t
 
 from libc.math cimport INFINITY
 
-from fastml._kernels.collector cimport Collector, Origin, first_limit, offer
+from fastml._kernels.collector cimport Collector, Origin, any_within, first_limit, offer
 from fastml._kernels.panels cimport PANEL
-from fastml._kernels.scan cimport Space, tile_keys
+from fastml._kernels.scan cimport Space
 from fastml._kernels.simd cimport (
-    COLS, EPSILON, LANES, at_most, bits, choose, divide_up, first_lanes, least_lane, lowest_bit,
-    maximum, minimum, one_lane, real, splat, vec,
+    COLS, EPSILON, LANES, as_integers, as_reals, choose, divide_up, integer, ivec, lane_numbers,
+    less_integers, maximum, minimum, real, splat, splat_integer, vec,
 )
+from fastml._kernels.tile cimport row_sums, tile_distances
 
 cdef enum:
     DEPTH = 4  # cuts from a node to a child
     FANOUT = 1 << DEPTH
     VECTORS = FANOUT // LANES  # that hold one value for each child
-    PIECE = 256  # rows of a leaf taken at a time
-    PIECE_VECTORS = PIECE // LANES
+    FIRST_ROWS = 256  # of a query's first leaf, from which it takes its first bound
+    FIRST_VECTORS = FIRST_ROWS // LANES
 
 
 cdef struct Child:  # a row of `children` in _core/tree.py
@@ -46,39 +47,45 @@ cdef struct Walk:
     Py_ssize_t work  # the groups that went through the tile
 
 
-cdef inline void group_keys(Walk* walk, const vec* groups, Py_ssize_t count, vec* out) noexcept nogil:
-    cdef Py_ssize_t width = walk.space.metric.width
+cdef inline void group_keys(Walk* walk, const vec* groups, int count, vec* out) noexcept nogil:
+    """The query's keys for at most a panel of groups."""
+    cdef const Space* space = walk.space
     walk.work += count
-    while count > 0:
-        tile_keys(walk.space, walk.query, 1, groups, min(count, <Py_ssize_t>COLS), out)
-        groups += COLS * width
-        out += COLS
-        count -= COLS
+    if space.careful:
+        tile_distances(&space.metric, walk.query, 1, groups, count, <real*>out, PANEL)
+    else:
+        row_sums(&space.metric, walk.query, groups, count, out)
 
 
 cdef inline void visit_leaf(Walk* walk, const Child* leaf) noexcept nogil:
-    cdef vec[PIECE_VECTORS] keys
-    cdef const vec* groups = walk.tree.groups + leaf.place * walk.space.metric.width
-    cdef Origin rows = Origin(0, walk.tree.order + leaf.first, 0, walk.space.allowed)
+    """Leaves are read in whole panels, which may run on into the next leaf."""
+    cdef vec[FIRST_VECTORS] keys
+    cdef Py_ssize_t stride = COLS * walk.space.metric.width
+    cdef const vec* panel = walk.tree.groups + leaf.place * walk.space.metric.width
+    cdef Origin rows = Origin(0, walk.tree.order + leaf.first, 0, True, walk.space.allowed)
+    cdef Collector* best = walk.best
     cdef Py_ssize_t left = leaf.count
-    cdef Py_ssize_t size, panel
+    cdef Py_ssize_t index, size
     cdef real limit
-    cdef bint wanted
-    while left:
-        size = min(left, <Py_ssize_t>(PANEL if leaf.uniform else PIECE))
-        group_keys(walk, groups, divide_up(size, LANES), keys)
-        limit = INFINITY if rows.allowed else first_limit(walk.best, keys, size)
-        for panel in range(divide_up(size, 64)):
-            rows.count = min(64, size - panel * 64)
-            rows.least = rows.ids[0] if leaf.uniform else 0
-            wanted = offer(
-                walk.best, keys + panel * (64 // LANES), divide_up(rows.count, LANES), rows, limit
-            )
-            if leaf.uniform and not wanted:
-                return
-            rows.ids += rows.count
-        groups += size // LANES * walk.space.metric.width
-        left -= size
+    if not (best.count or rows.allowed or leaf.uniform):
+        size = min(left, <Py_ssize_t>FIRST_ROWS)
+        for index in range(divide_up(size, PANEL)):
+            group_keys(walk, panel, COLS, keys + index * COLS)
+            panel += stride
+        limit = first_limit(best, keys, size)
+        for index in range(divide_up(size, PANEL)):
+            rows.count = min(left, <Py_ssize_t>PANEL)
+            offer(best, keys + index * COLS, &rows, limit)
+            rows.ids += PANEL
+            left -= PANEL
+    while left > 0:
+        rows.count = min(left, <Py_ssize_t>PANEL)
+        group_keys(walk, panel, COLS, keys)
+        if not (any_within(keys, best.bound) and offer(best, keys, &rows, INFINITY)) and leaf.uniform:
+            return
+        panel += stride
+        rows.ids += PANEL
+        left -= PANEL
 
 
 cdef inline void bound_children(Walk* walk, Py_ssize_t node, vec* bounds) noexcept nogil:
@@ -94,48 +101,49 @@ cdef inline void bound_children(Walk* walk, Py_ssize_t node, vec* bounds) noexce
                 maximum(splat(query[feature]), box[part]), box[VECTORS + part]
             )
         box += 2 * VECTORS
-    group_keys(walk, corners, VECTORS, bounds)
+    for part in range(divide_up(VECTORS, COLS)):
+        group_keys(walk, corners + part * COLS * width, min(<int>VECTORS, <int>COLS), bounds + part * COLS)
     if walk.space.careful:  # powers and rescaled sums are accurate, but not quite monotonic
         for part in range(VECTORS):
             bounds[part] *= splat(1 - 1024 * EPSILON)
 
 
-cdef inline unsigned children_within(const vec* bounds, real limit) noexcept nogil:
-    cdef unsigned within = 0
-    cdef int part
-    for part in range(VECTORS):
-        within |= bits(at_most(bounds[part], splat(limit))) << part * LANES
-    return within
+cdef inline void sort_children(const vec* bounds, Py_ssize_t count, integer* order) noexcept nogil:
+    """List the children by bound, each as its bound's bits with the last few replaced by its number.
 
-
-cdef inline int take_nearest(vec* bounds, unsigned waiting) noexcept nogil:
-    """The waiting child with the least bound, which becomes infinite."""
-    cdef vec least = bounds[0]
+    Bounds are not negative, so their bits order as they do. Counting gives each its rank.
+    """
+    cdef ivec[VECTORS] keys
+    cdef ivec[VECTORS] ranks
+    cdef ivec key
     cdef int part, child
-    for part in range(1, VECTORS):
-        least = minimum(least, bounds[part])
-    child = lowest_bit(waiting & children_within(bounds, least_lane(least)))
     for part in range(VECTORS):
-        bounds[part] = choose(one_lane(child - part * LANES), splat(INFINITY), bounds[part])
-    return child
+        keys[part] = (as_integers(bounds[part]) & -FANOUT) | (lane_numbers() + part * LANES)
+        ranks[part] = splat_integer(0)
+    for child in range(count):
+        key = splat_integer((<integer*>keys)[child])
+        for part in range(VECTORS):
+            ranks[part] = as_integers(choose(
+                less_integers(key, keys[part]), as_reals(ranks[part] + 1), as_reals(ranks[part])
+            ))
+    for child in range(count):
+        order[(<integer*>ranks)[child]] = (<integer*>keys)[child]
 
 
 cdef inline void visit(Walk* walk, Py_ssize_t node) noexcept nogil:
     cdef vec[VECTORS] bounds
+    cdef integer[FANOUT] order
     cdef Py_ssize_t count = walk.tree.sizes[node]
     cdef const Child* child
-    cdef unsigned waiting = (1u << count) - 1
+    cdef integer bound
     cdef int index
     bound_children(walk, node, bounds)
-    for index in range(VECTORS):
-        bounds[index] = choose(first_lanes(count - index * LANES), bounds[index], splat(INFINITY))
-    while True:
-        waiting &= children_within(bounds, walk.best.bound)
-        if not waiting:
+    sort_children(bounds, count, order)
+    for index in range(count):
+        bound = order[index] & -FANOUT
+        if (<real*>&bound)[0] > walk.best.bound:
             return
-        index = take_nearest(bounds, waiting)
-        waiting ^= 1u << index
-        child = walk.tree.children + node * FANOUT + index
+        child = walk.tree.children + node * FANOUT + (order[index] & FANOUT - 1)
         if child.count:
             visit_leaf(walk, child)
         else:

@@ -1,19 +1,33 @@
-"""The one estimator base: scikit-learn's protocol, without importing it."""
+"""The estimator bases: scikit-learn's protocol, without importing it."""
 
+import copy
 import inspect
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, Self
 
 import numpy as np
 
+from fastml._core.confusion import accuracy
+from fastml._core.frames import (
+    CONTAINERS,
+    as_frame,
+    column_mismatch,
+    feature_names,
+    global_container,
+)
+from fastml._core.parameters import check_choice
+from fastml._core.residuals import Residuals
+from fastml._core.routing import Routed
 from fastml._core.types import Array, Data, Floats
-from fastml._core.validation import check_rows, column_names
+from fastml._core.validation import check_rows
 from fastml.exceptions import NotFittedError
 
 PICKLE_FORMAT = 1
+_SETTINGS = ("_container", "_requests")  # what a clone keeps beside the parameters
 
 
-class Estimator:
+class Estimator(Routed):
     """Parameters, fitted state and pickling.
 
     A constructor only stores its arguments. `fit` checks them, works on local variables and ends
@@ -56,6 +70,11 @@ class Estimator:
             )
         vars(self).update(state)
 
+    def __sklearn_clone__(self) -> Self:
+        fresh = type(self)(**{name: clone(value) for name, value in self.get_params(False).items()})
+        vars(fresh).update({name: vars(self)[name] for name in vars(self).keys() & _SETTINGS})
+        return fresh
+
     def __sklearn_is_fitted__(self) -> bool:
         return "n_features_in_" in vars(self)
 
@@ -72,7 +91,7 @@ class Estimator:
 
     def _set_fitted(self, X: Data, n_features: int, /, **fitted: Any) -> Self:
         """Replace the results of any earlier fit with `fitted`, and remember X's columns."""
-        names = _feature_names(X)
+        names = feature_names(X)
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         vars(self).update(fitted, n_features_in_=n_features)
@@ -88,12 +107,9 @@ class Estimator:
         """`check_rows`, for a fitted model: X must have the columns that `fit` saw."""
         self._require_fit()
         if type(X) is not np.ndarray and hasattr(self, "feature_names_in_"):
-            names = _feature_names(X)
-            if names is not None and names != list(self.feature_names_in_):
-                raise ValueError(
-                    f"X has the columns {names}, but the model was fitted on "
-                    f"{list(self.feature_names_in_)}. Pass those, in that order."
-                )
+            names, fitted = feature_names(X), self.feature_names_in_.tolist()
+            if names is not None and names != fitted:
+                raise ValueError(column_mismatch(names, fitted))
         rows = check_rows(X, finite=finite)
         if rows.shape[1] != self.n_features_in_:
             raise ValueError(
@@ -103,8 +119,83 @@ class Estimator:
         return rows
 
 
+class Classifier(Estimator):
+    """An estimator whose `predict` gives labels from `classes_`."""
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """The share of rows whose label is predicted correctly."""
+        return accuracy(y, self.predict(X), sample_weight)  # type: ignore[attr-defined]
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "classifier"
+        tags.classifier_tags = ClassifierTags()
+        tags.target_tags.required = True
+        return tags
+
+
+class Regressor(Estimator):
+    """An estimator whose `predict` gives one or several real targets."""
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """R², averaged over the targets."""
+        predicted = self.predict(X)  # type: ignore[attr-defined]
+        return float(Residuals(y, predicted, sample_weight).r2()[0].mean())
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "regressor"
+        tags.regressor_tags = RegressorTags()
+        tags.target_tags.required = True
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class Clusterer(Estimator):
+    """An estimator whose `fit` gives `labels_`."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "clusterer"
+        return tags
+
+
 class Transformer(Estimator):
-    """An estimator with `fit` and `transform`."""
+    """An estimator with `fit` and `transform`.
+
+    `transform` returns through `_output`. One that changes the columns overrides `_output_names`.
+    """
+
+    _container: str | None = None
+
+    def fit_transform(self, X: Data, y: Data = None, **fit_params: Any) -> Any:
+        """`fit(X, y).transform(X)`."""
+        return self.fit(X, y, **fit_params).transform(X)  # type: ignore[attr-defined]
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Make `transform` return a "pandas" or "polars" frame, or the "default" array."""
+        if transform is not None:
+            self._container = check_choice("transform", transform, CONTAINERS)
+        return self
+
+    def get_feature_names_out(self, input_features: Iterable[str] | None = None) -> Array:
+        """The names of the columns that `transform` returns. Unnamed inputs are x0, x1, ..."""
+        self._require_fit()
+        fitted = getattr(self, "feature_names_in_", None)
+        given = fitted if input_features is None else input_features
+        names = [f"x{i}" for i in range(self.n_features_in_)] if given is None else list(given)
+        if fitted is not None and names != fitted.tolist():
+            raise ValueError(f"input_features is not equal to feature_names_in_, {fitted}.")
+        if len(names) != self.n_features_in_:
+            raise ValueError(
+                f"input_features should have length equal to the {self.n_features_in_} columns "
+                f"that fit saw, not {len(names)}."
+            )
+        return np.array(self._output_names(names), dtype=object)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import TransformerTags
@@ -113,7 +204,28 @@ class Transformer(Estimator):
         tags.transformer_tags = TransformerTags(preserves_dtype=["float64", "float32"])
         return tags
 
+    def _output_names(self, names: list[str]) -> list[str]:
+        """The names of the output's columns, given those of the input's."""
+        return names
 
-def _feature_names(X: Data) -> list[str] | None:
-    names = column_names(X)
-    return names if names and all(isinstance(name, str) for name in names) else None
+    def _numbered_names(self, count: int) -> list[str]:
+        """Names for columns that are new: kmeans0, kmeans1, ..."""
+        return [f"{type(self).__name__.lower()}{i}" for i in range(count)]
+
+    def _output(self, result: Array, X: Data) -> Any:
+        """`result`, computed from X, in the container that `set_output` asked for."""
+        container = self._container or global_container()
+        if container == "default":
+            return result
+        return as_frame(container, result, self.get_feature_names_out().tolist(), X)
+
+
+def clone(value: Any) -> Any:
+    """An unfitted copy of any library's estimator, or a deep copy of anything else."""
+    if not isinstance(value, type):
+        if hasattr(value, "__sklearn_clone__"):
+            return value.__sklearn_clone__()
+        if hasattr(value, "get_params"):
+            parameters = value.get_params(deep=False)
+            return type(value)(**{name: clone(item) for name, item in parameters.items()})
+    return copy.deepcopy(value)

@@ -4,14 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fastml._core.columns import column_moments, is_safe_square, power_of_two
 from fastml._core.targets import check_targets
 from fastml._core.threads import run_chunks
 from fastml._core.types import Array, Data, Floats
 from fastml._core.validation import check_weights
 from fastml._core.warn import warn
 from fastml.exceptions import UndefinedMetricWarning
-
-_LEAST_SAFE_SQUARE = 1e-280  # above this, the squares that underflowed do not count
 
 
 class Residuals:
@@ -38,7 +37,11 @@ class Residuals:
 
     def mean_square(self) -> tuple[Floats, Floats]:
         """`squares` and `unit`, for a mean of squares * unit**2."""
-        return self._mean_square(self._errors)
+        squares = self._mean(lambda rows: np.square(errors := self._errors(rows), out=errors))
+        if is_safe_square(squares).all():
+            return squares, np.ones(len(squares))
+        unit = power_of_two(np.abs(self._errors(slice(None))).max(axis=0))
+        return self._mean(lambda rows: np.square(self._errors(rows) / unit)), unit
 
     def r2(self, force_finite: bool = True) -> tuple[Floats, Floats]:
         """R², and weights in proportion to the variances of the true targets."""
@@ -46,29 +49,16 @@ class Residuals:
             warn(UndefinedMetricWarning("R² needs at least two samples, so it is NaN."))
             return np.full(self._true.shape[1], np.nan), np.ones(self._true.shape[1])
 
-        # Measured from its first value, a constant column has a variance of exactly 0.
-        def shifted(rows: slice) -> Array:
-            return _difference(self._true[rows], self._true[:1])
-
-        mean = self._mean(shifted)
-        total, total_unit = self._mean_square(lambda rows: shifted(rows) - mean)
         error, error_unit = self.mean_square()
+        *_, total, total_unit = column_moments(self._true, self._weights)
         with np.errstate(all="ignore"):
             scores = 1 - error / total * (error_unit / total_unit) ** 2
-        if force_finite:
-            scores = np.where(total > 0, scores, error == 0)
-        return scores, total * (total_unit / total_unit.max()) ** 2
+            variances = np.where(total > 0, total * (total_unit / total_unit.max()) ** 2, 0)
+        exact, inexact = (1.0, 0.0) if force_finite else (np.nan, -np.inf)
+        return np.where(total > 0, scores, np.where(error > 0, inexact, exact)), variances
 
     def _errors(self, rows: slice) -> Array:
-        return _difference(self._true[rows], self._predicted[rows])
-
-    def _mean_square(self, terms: Callable[[slice], Array]) -> tuple[Floats, Floats]:
-        squares = self._mean(lambda rows: np.square(part := terms(rows), out=part))
-        if squares.min() > _LEAST_SAFE_SQUARE and squares.max() < np.inf:
-            return squares, np.ones(len(squares))
-        largest = np.abs(terms(slice(None))).max(axis=0)
-        unit = np.ldexp(0.5, np.frexp(np.maximum(largest, np.finfo(float).tiny))[1])
-        return self._mean(lambda rows: np.square(terms(rows) / unit)), unit
+        return np.subtract(self._true[rows], self._predicted[rows], dtype=np.float64)
 
     def _mean(self, terms: Callable[[slice], Array]) -> Floats:
         """The weighted mean of `terms(rows)`, taken over chunks that stay in the cache."""
@@ -83,7 +73,3 @@ class Residuals:
 
         first, *others = run_chunks(total, count, width)
         return sum(others, first) / (count if weights is None else weights.sum())
-
-
-def _difference(left: Floats, right: Floats) -> Array:
-    return np.subtract(left, right, dtype=np.float64)

@@ -61,6 +61,14 @@ def check_labels(y: Data, count: int | None = None, name: str = "y") -> Array:
     return labels
 
 
+def holds_labels(y: Data) -> bool:
+    try:
+        check_labels(y)
+    except ValueError:
+        return False
+    return True
+
+
 def encode_labels(labels: Array) -> tuple[Array, Indices]:
     """The sorted distinct labels, and each label's position among them, in a new array."""
     if (span := integer_span(labels)) and len(span) <= max(len(labels), _SMALL_TABLE):
@@ -74,6 +82,13 @@ def encode_labels(labels: Array) -> tuple[Array, Indices]:
         codes = np.fromiter(map(position.__getitem__, items), np.intp, len(items))
         return np.fromiter(position, labels.dtype if labels.dtype.kind != "T" else object), codes
     return np.unique(labels, return_inverse=True)
+
+
+def distinct_labels(labels: Array) -> Array:
+    """The first result of `encode_labels`, which two adjacent numbers give at a glance."""
+    if (span := integer_span(labels)) and len(span) <= 2:
+        return np.array(span).astype(labels.dtype)
+    return encode_labels(labels)[0]
 
 
 def group_by_class(codes: Indices) -> list[Indices]:

@@ -6,12 +6,14 @@ from math import isnan
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fastml._core.threads import run_chunks
 from fastml._core.types import Array, Data, Floats
 from fastml._kernels import FLOAT_TYPES, values
 
 _SHORT = 100_000  # values that one thread checks faster than two
+_CACHED = 32_768  # values that fit the L2 cache twice
 
 
 def check_rows(data: Data, name: str = "X", *, finite: bool = True) -> Floats:
@@ -62,8 +64,9 @@ def as_floats(data: Data, name: str) -> Floats:
         raise ValueError(f"Complex data not supported: pass the real or absolute value of {name}.")
     if array.dtype.kind not in "biuf":
         array = _numbers_in(array, name, data)
-    single = array.dtype.kind == "f" and array.dtype.itemsize == 4
-    return np.require(array, np.float32 if single else np.float64, ["C", "A", "E"])
+    dtype = np.float32 if array.dtype.kind == "f" and array.dtype.itemsize == 4 else np.float64
+    clean = array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned
+    return array if clean else copy_as(array, dtype)
 
 
 def as_array(data: Data, name: str) -> Array:
@@ -101,14 +104,38 @@ def not_finite_error(array: Floats, name: str, source: Data = None) -> ValueErro
     )
 
 
+def reject_infinity(rows: Floats, source: Data) -> None:
+    """The check of X for an estimator that lets NaN through."""
+    if isnan(largest_magnitude(rows)) and np.isinf(rows).any():
+        raise not_finite_error(np.where(np.isnan(rows), 0, rows), "X", source)
+
+
 def private_copy(array: Floats, source: Data) -> Floats:
     """`array`, made from `source`, in memory that the user's later writes do not reach."""
     if isinstance(source, list | tuple) or _is_read_only(array):
         return array
     if isinstance(source, np.ndarray) and not np.may_share_memory(array, source):
         return array
-    copy = np.empty_like(array)
-    run_chunks(lambda i, j: np.copyto(copy[i:j], array[i:j]), len(array), array[0].nbytes / 10)
+    return copy_as(array, array.dtype)
+
+
+def copy_as(array: Array, dtype: DTypeLike) -> Array:
+    """A C-ordered copy, made in slices of the longest axis so that a transposition is cached."""
+    if array.size < _SHORT:
+        return array.astype(dtype, order="C")
+    copy: Array = np.empty(array.shape, dtype)
+    if array.flags.c_contiguous:
+        source, target = array.reshape(-1), copy.reshape(-1)
+    else:
+        axis = int(np.argmax(array.shape))
+        source, target = array.swapaxes(0, axis), copy.swapaxes(0, axis)
+    step = max(_CACHED // source[0].size, 16)
+
+    def copy_slices(start: int, stop: int) -> None:
+        for at in range(start, stop, step):
+            target[at : at + step] = source[at : at + step]
+
+    run_chunks(copy_slices, len(source), source[0].size, multiple=step)
     return copy
 
 

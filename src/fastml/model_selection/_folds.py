@@ -8,7 +8,7 @@ import numpy as np
 
 from fastml._core.parameters import Random, Seed, check_flag, check_integer, check_random_state
 from fastml._core.samples import count_samples
-from fastml._core.targets import check_labels, encode_labels, group_by_class
+from fastml._core.targets import check_labels, encode_labels, group_by_class, holds_labels
 from fastml._core.types import Array, Data, Indices
 from fastml._core.warn import warn
 
@@ -144,18 +144,10 @@ def check_cv(cv: Any = 5, y: Data = None, *, classifier: bool = False) -> Splitt
     """
     if cv is None or isinstance(cv, Integral):
         n_splits = 5 if cv is None else check_integer("cv", cv, minimum=2)
-        return StratifiedKFold(n_splits) if classifier and _holds_labels(y) else KFold(n_splits)
+        return StratifiedKFold(n_splits) if classifier and holds_labels(y) else KFold(n_splits)
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise ValueError(
             f"cv must be a number of folds, a splitter or (train, test) pairs, not {cv!r}."
         )
     splitter: Splitter = cv if hasattr(cv, "split") else _GivenSplits(cv)
     return splitter
-
-
-def _holds_labels(y: Data) -> bool:
-    try:
-        check_labels(y)
-    except ValueError:
-        return False
-    return True

@@ -199,8 +199,9 @@ def _class_codes(y: Data, count: int, target: str) -> Indices | None:
 
 def _is_real(y: Data) -> bool:
     """Not labels, and not meant as labels: text with a gap should be reported as that."""
-    values = as_array(y, "y").ravel()
-    return not holds_labels(y) and not any(isinstance(value, str) for value in values[:100])
+    values = as_array(y, "y")
+    text = values.dtype.kind in "OU" and any(isinstance(value, str) for value in values.flat)
+    return not text and not holds_labels(y)
 
 
 def _variances_among_classes(rows: Floats, whole: Moments, codes: Indices) -> tuple[Floats, Floats]:

@@ -20,6 +20,7 @@ Interval: TypeAlias = tuple[Floats | float, Floats | float]  # each column's ori
 
 _PASS_COST = 0.4  # nanoseconds for a value
 _PILOT_ROWS = 64
+_MOST_PASSES = 50  # each gains some 13 digits of the mean, so over 3 takes extreme weights
 
 
 class Moments(NamedTuple):
@@ -44,8 +45,9 @@ class Moments(NamedTuple):
         """The other mean minus this one."""
         return (other.mean - self.mean) + (other.remainder - self.remainder)
 
-    def merge(self, other: "Moments") -> "Moments":
+    def merge(self, other: "Moments", source: Data = None) -> "Moments":
         """The moments of both sets of rows together."""
+        check_span(np.fmin(self.mean, other.mean), np.fmax(self.mean, other.mean), source)
         with np.errstate(all="ignore"):
             weight = self.weight + other.weight
             mine, theirs, gap = self.weight / weight, other.weight / weight, self.gap_to(other)
@@ -60,18 +62,22 @@ class Moments(NamedTuple):
 
 def column_moments(rows: Floats, weights: Floats | None = None, source: Data = None) -> Moments:
     """A constant column has its value as its mean, and a variance of exactly 0."""
-    if weights is not None and not weights.all():
-        reject_infinity(rows, source)
-        rows, weights = rows[weights > 0], weights[weights > 0]
+    weight_unit = 1.0
+    if weights is not None:
+        weights = weights / (weight_unit := float(power_of_two(weights.max())))
+        if not weights.all():
+            reject_infinity(rows, source)
+            rows, weights = rows[weights > 0], weights[weights > 0]
     with np.errstate(all="ignore"):
         moments, unsafe = _centred_moments(rows, weights)
-        if not unsafe.any():
-            return moments
-        least, greatest = column_extremes(rows, source)
-        check_span(least, greatest, source)
-        unit = np.where(unsafe, power_of_two(np.fmax(-least, greatest)), 1)
-        weight, mean, remainder, variance, _ = _centred_moments(rows / unit, weights)[0]
-        return Moments(weight, mean * unit, remainder * unit, variance, unit)
+        unit = moments.unit
+        if unsafe.any():
+            least, greatest = column_extremes(rows, source)
+            check_span(least, greatest, source)
+            unit = np.where(unsafe, power_of_two(np.fmax(-least, greatest)), 1)
+            moments, _ = _centred_moments(rows / unit, weights)
+        weight, mean, remainder, variance, _ = moments
+        return Moments(weight * weight_unit, mean * unit, remainder * unit, variance, unit)
 
 
 def column_extremes(rows: Floats, source: Data = None) -> tuple[Floats, Floats]:
@@ -149,16 +155,17 @@ def _centred_moments(rows: Floats, weights: Floats | None) -> tuple[Moments, Arr
     if len(rows) > 4 * _PILOT_ROWS:
         weight, gaps, *_ = sums_about(centres, rows[:_PILOT_ROWS])
         centres = _finite_or_zero(centres + gaps / weight)
-    while True:
+    for _ in range(_MOST_PASSES):
         weight, gaps, squares, sizes = sums_about(centres, rows)
         shift, mean_square = gaps / weight, squares / weight
         mean, remainder = _add(centres, shift)
         unsafe = (sizes > 0) & ~is_safe_square(mean_square)
         far = (shift * shift > 0.99 * mean_square) & (mean != centres) & ~unsafe
         if not far.any():
-            variance = np.maximum(mean_square - shift * shift, 0)
-            return Moments(weight, mean, remainder, variance, np.ones(len(mean))), unsafe
+            break
         centres = np.where(far, mean, centres)
+    variance = np.maximum(mean_square - shift * shift, 0)
+    return Moments(weight, mean, remainder, variance, np.ones(len(mean))), unsafe
 
 
 def _summarise(kernel: Callable[[Bounds, Floats], None], rows: Floats, height: int) -> list[Floats]:

@@ -26,11 +26,12 @@ class Residuals:
                 f"y_true has {self._true.shape[1]} columns but y_pred has "
                 f"{self._predicted.shape[1]}. They must have the same."
             )
-        self._weights = weights = check_weights(sample_weight, count)
-        if weights is not None and not weights.all():  # such a row must not even set a unit
-            kept = weights > 0
-            self._true, self._predicted = self._true[kept], self._predicted[kept]
-            self._weights = weights[kept]
+        self._weights = check_weights(sample_weight, count)
+        if self._weights is not None:
+            self._weights = self._weights / power_of_two(self._weights.max())
+            if not (kept := self._weights > 0).all():  # such a row must not even set a unit
+                self._true, self._predicted = self._true[kept], self._predicted[kept]
+                self._weights = self._weights[kept]
 
     def mean_absolute(self) -> Floats:
         return self._mean(lambda rows: np.abs(errors := self._errors(rows), out=errors))

@@ -141,11 +141,12 @@ def _check_objects(labels: Array, name: str) -> Array:
         return labels
     if all(issubclass(kind, Real | np.bool_) for kind in types):
         return np.array(items)
-    for place, item in enumerate(items):
-        if item is None or type(item).__name__ == "NAType" or np.any(item != item):
-            raise _missing_error(name, item, place)
     try:
-        sorted(set(items))
+        distinct = set(items)
+        if any(map(_is_missing, distinct)):
+            place = next(place for place, item in enumerate(items) if _is_missing(item))
+            raise _missing_error(name, items[place], place)
+        sorted(distinct)
     except TypeError:
         kinds = " and ".join(sorted(kind.__name__ for kind in types))
         raise ValueError(
@@ -153,6 +154,10 @@ def _check_objects(labels: Array, name: str) -> Array:
             "Use all text or all numbers."
         ) from None
     return labels
+
+
+def _is_missing(label: Any) -> bool:
+    return label is None or type(label).__name__ == "NAType" or bool(label != label)
 
 
 def _missing_error(name: str, value: Any, place: Any) -> ValueError:

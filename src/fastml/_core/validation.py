@@ -1,6 +1,7 @@
 """The one input validator: whatever a user holds becomes a clean array, or a clear error."""
 
 import mmap
+from contextlib import suppress
 from functools import partial
 from math import isnan
 from typing import Any
@@ -59,7 +60,7 @@ def as_floats(data: Data, name: str) -> Floats:
         flags = data.flags
         if flags.c_contiguous and flags.aligned:
             return data
-    array = as_array(data, name)
+    array = as_array(_unboxed(data), name)
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: pass the real or absolute value of {name}.")
     if array.dtype.kind not in "biuf":
@@ -149,12 +150,24 @@ def _is_read_only(array: Array) -> bool:
     return owner is None or (isinstance(owner, bytes | mmap.mmap) and memoryview(owner).readonly)
 
 
+def _unboxed(data: Data) -> Data:
+    """numpy would make an object of each cell of a pandas frame with flags or nullable columns."""
+    if hasattr(data, "iloc") and data.ndim == 2:
+        types = [getattr(dtype, "numpy_dtype", dtype) for dtype in set(data.dtypes)]
+        if types and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in types):
+            return data.to_numpy(np.float32 if np.result_type(*types) == np.float32 else np.float64)
+    return data
+
+
 def _numbers_in(array: Array, name: str, source: Data) -> Floats:
     """The numbers in an array of Python objects, with missing values as NaN."""
     if array.dtype.kind not in "OUST":
         raise TypeError(f"{name} holds {array.dtype} values. Convert them to numbers first.")
     # numpy turns every cell of a list into text if one is, so look at the cells as they were.
     cells = np.array(source if isinstance(source, list | tuple) else array, dtype=object)
+    if set(map(type, cells.flat)) <= {float, int, bool}:
+        with suppress(OverflowError):
+            return cells.astype(np.float64)
     numbers = np.empty(cells.shape)
     for position, cell in np.ndenumerate(cells):
         if isinstance(cell, str | bytes):

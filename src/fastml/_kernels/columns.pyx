@@ -112,7 +112,11 @@ cdef void strip_extremes(
 
 
 def sums(
-    ndarray X not None, ndarray weights, ndarray centres not None, tuple bounds, ndarray out not None
+    ndarray X not None,
+    ndarray weights,
+    ndarray centres not None,
+    tuple bounds,
+    ndarray out not None,
 ):
     cdef const real* values = reals(X)
     cdef const double* row_weights = doubles(weights)
@@ -209,7 +213,9 @@ cdef bint rescale_strip(
     return infinite != 0
 
 
-def normalize(ndarray X not None, double p, ndarray out not None, Py_ssize_t start, Py_ssize_t stop):
+def normalize(
+    ndarray X not None, double p, ndarray out not None, Py_ssize_t start, Py_ssize_t stop
+):
     cdef const real* values = reals(X)
     cdef real* result = reals(out)
     cdef Py_ssize_t row, width = X.shape[1]

@@ -55,7 +55,8 @@ def confusion_matrix(
     if cells.true.min() == size:
         raise ValueError("At least one label in labels must occur in y_true.")
     whole = sample_weight is None or np.asarray(sample_weight).dtype.kind in "biu"
-    matrix: Array = np.zeros((size, size), np.int64 if whole and not normalize else np.float64)
+    exact = whole and not normalize and cells.counts.sum() <= 2**53
+    matrix: Array = np.zeros((size, size), np.int64 if exact else np.float64)
     listed = np.maximum(cells.true, cells.predicted) < size
     places = (cells.true * size + cells.predicted)[listed]
     np.add.at(matrix.reshape(-1), places, cells.counts[listed].astype(matrix.dtype))

@@ -75,6 +75,9 @@ def _sizes(count: int, train_size: Any, test_size: Any) -> tuple[int, int]:
     else:
         n_train = rows("train_size", train_size, floor)
         n_test = count - n_train if test_size is None else rows("test_size", test_size, ceil)
+    shares = [size for size in (train_size, test_size) if size is not None and size < 1]
+    if sum(shares) > 1:
+        raise ValueError(f"train_size={train_size} and test_size={test_size} add up to over 1.")
     if min(n_train, n_test) < 1 or n_train + n_test > count:
         raise ValueError(
             f"train_size={train_size} and test_size={test_size} ask for {max(n_train, 0)} and "

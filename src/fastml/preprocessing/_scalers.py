@@ -30,8 +30,8 @@ class _Scaler(Transformer, ABC):
         """Measure the columns of X, of shape (n_samples, n_features)."""
         return self._fit(X, self._check_batch(X))
 
-    def transform(self, X: Data) -> Any:
-        """A scaled copy of X."""
+    def transform(self, X: Data, copy: bool | None = None) -> Any:
+        """A scaled copy of X, whatever `copy` is."""
         return self._transform(X, self._check_new_rows(X, finite=False))
 
     def fit_transform(self, X: Data, y: Data = None, **fit_params: Any) -> Any:
@@ -39,7 +39,7 @@ class _Scaler(Transformer, ABC):
         rows = self._check_batch(X)
         return self._fit(X, rows, **fit_params)._transform(X, rows)
 
-    def inverse_transform(self, X: Data) -> Floats:
+    def inverse_transform(self, X: Data, copy: bool | None = None) -> Floats:
         """A copy of the scaled X in the original units."""
         rows = self._check_new_rows(X, finite=False)
         original, scaled = self._intervals()
@@ -130,7 +130,7 @@ class StandardScaler(_Scaler):
         with_std = check_flag("with_std", self.with_std)
         moments = column_moments(rows, check_weights(sample_weight, len(rows)), X)
         if resume:
-            moments = Moments(*self._moments).merge(moments)
+            moments = Moments(*self._moments).merge(moments, X)
         seen: Any = moments.weight
         if sample_weight is None and (seen == np.rint(seen)).all():
             seen = seen.astype(np.int64)

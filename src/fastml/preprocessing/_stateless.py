@@ -25,8 +25,8 @@ class _Stateless(Transformer, ABC):
         self._setting()
         return self._set_fitted(X, check_rows(X).shape[1])
 
-    def transform(self, X: Data) -> Any:
-        """A transformed copy of X, of shape (n_samples, n_features)."""
+    def transform(self, X: Data, copy: bool | None = None) -> Any:
+        """A transformed copy of X, whatever `copy` is."""
         if self.__sklearn_is_fitted__():
             return self._output(self._apply(X, self._check_new_rows(X, finite=False)), X)
         return self.__sklearn_clone__().fit_transform(X)

@@ -1,0 +1,32 @@
+"""The validator's paths for large arrays and for frames of mixed types."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from fastml._core.validation import as_floats, check_rows
+
+
+@pytest.mark.parametrize("shape", [(150_001,), (50_001, 3), (3, 50_001), (401, 399), (7, 3, 6000)])
+@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, np.flip])
+def test_a_large_array_is_converted_whole(shape, layout):
+    data = layout(np.arange(np.prod(shape)).reshape(shape))
+    converted = as_floats(data, "X")
+    assert converted.flags.c_contiguous
+    assert_array_equal(converted, data.astype(np.float64), strict=True)
+
+
+@pytest.mark.parametrize(("number", "result"), [("float32", "float32"), ("Int64", "float64")])
+def test_a_frame_may_mix_flags_and_numbers(number, result):
+    frame = pd.DataFrame({"flag": [True, False], "number": pd.Series([3, None], dtype=number)})
+    expected = np.array([[1, 3], [0, np.nan]], result)
+    assert_array_equal(check_rows(frame, finite=False), expected, strict=True)
+    with pytest.raises(ValueError, match="NaN at row 1, column 'number'"):
+        check_rows(frame)
+
+
+def test_python_numbers_are_converted_unless_too_large():
+    assert check_rows(np.array([[1, 2.5, True]], object)).tolist() == [[1, 2.5, 1]]
+    with pytest.raises(TypeError, match="row 0, column 1"):
+        check_rows([[1, 10**400]])

@@ -1,7 +1,10 @@
 """The validator's paths for large arrays and for frames of mixed types."""
 
+import datetime
+
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -24,6 +27,12 @@ def test_a_frame_may_mix_flags_and_numbers(number, result):
     assert_array_equal(check_rows(frame, finite=False), expected, strict=True)
     with pytest.raises(ValueError, match="NaN at row 1, column 'number'"):
         check_rows(frame)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_column_of_dates_is_named(frame):
+    with pytest.raises(TypeError, match="column 'day'"):
+        check_rows(frame({"size": [1.5], "day": [datetime.datetime(2020, 1, 1)]}))
 
 
 def test_python_numbers_are_converted_unless_too_large():

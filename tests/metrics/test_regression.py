@@ -6,6 +6,8 @@ from numpy.testing import assert_allclose, assert_equal
 from fastml import metrics
 from fastml.exceptions import UndefinedMetricWarning
 
+pytestmark = pytest.mark.kernel
+
 NAMES = ["mean_absolute_error", "mean_squared_error", "root_mean_squared_error", "r2_score"]
 
 

@@ -42,7 +42,7 @@ def assert_same_attributes(model, expected):
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)
 def test_matches_scikit_learn(model, X):
-    theirs = getattr(sklearn.preprocessing, type(model).__name__)(**model.get_params()).fit(X)
+    theirs = eval(repr(model), vars(sklearn.preprocessing).copy()).fit(X)
     assert_allclose(model.fit_transform(X), theirs.transform(X), atol=1e-12)
     assert_same_attributes(model, theirs)
     assert_allclose(model.transform(2 * X), theirs.transform(2 * X), atol=1e-12)

@@ -60,6 +60,7 @@ def as_floats(data: Data, name: str) -> Floats:
         flags = data.flags
         if flags.c_contiguous and flags.aligned:
             return data
+    _reject_dates(data, name)
     array = as_array(_unboxed(data), name)
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: pass the real or absolute value of {name}.")
@@ -148,6 +149,17 @@ def _is_read_only(array: Array) -> bool:
             return False
         owner = owner.base
     return owner is None or (isinstance(owner, bytes | mmap.mmap) and memoryview(owner).readonly)
+
+
+def _reject_dates(data: Data, name: str) -> None:
+    """Beside a column of numbers, polars would silently give a date as a count of days."""
+    if hasattr(data, "iter_columns"):
+        for column in data.iter_columns():
+            if column.dtype.is_temporal():
+                raise TypeError(
+                    f"{name} holds {column.dtype} values in column {column.name!r}. "
+                    "Convert them to numbers first."
+                )
 
 
 def _unboxed(data: Data) -> Data:

@@ -1,17 +1,20 @@
 """The one input validator: whatever a user holds becomes a clean array, or a clear error."""
 
 import mmap
+from contextlib import suppress
 from functools import partial
 from math import isnan
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fastml._core.threads import run_chunks
 from fastml._core.types import Array, Data, Floats
 from fastml._kernels import FLOAT_TYPES, values
 
 _SHORT = 100_000  # values that one thread checks faster than two
+_CACHED = 32_768  # values that fit the L2 cache twice
 
 
 def check_rows(data: Data, name: str = "X", *, finite: bool = True) -> Floats:
@@ -57,13 +60,15 @@ def as_floats(data: Data, name: str) -> Floats:
         flags = data.flags
         if flags.c_contiguous and flags.aligned:
             return data
-    array = as_array(data, name)
+    _reject_dates(data, name)
+    array = as_array(_unboxed(data), name)
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: pass the real or absolute value of {name}.")
     if array.dtype.kind not in "biuf":
         array = _numbers_in(array, name, data)
-    single = array.dtype.kind == "f" and array.dtype.itemsize == 4
-    return np.require(array, np.float32 if single else np.float64, ["C", "A", "E"])
+    dtype = np.float32 if array.dtype.kind == "f" and array.dtype.itemsize == 4 else np.float64
+    clean = array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned
+    return array if clean else copy_as(array, dtype)
 
 
 def as_array(data: Data, name: str) -> Array:
@@ -101,14 +106,38 @@ def not_finite_error(array: Floats, name: str, source: Data = None) -> ValueErro
     )
 
 
+def reject_infinity(rows: Floats, source: Data) -> None:
+    """The check of X for an estimator that lets NaN through."""
+    if isnan(largest_magnitude(rows)) and np.isinf(rows).any():
+        raise not_finite_error(np.where(np.isnan(rows), 0, rows), "X", source)
+
+
 def private_copy(array: Floats, source: Data) -> Floats:
     """`array`, made from `source`, in memory that the user's later writes do not reach."""
     if isinstance(source, list | tuple) or _is_read_only(array):
         return array
     if isinstance(source, np.ndarray) and not np.may_share_memory(array, source):
         return array
-    copy = np.empty_like(array)
-    run_chunks(lambda i, j: np.copyto(copy[i:j], array[i:j]), len(array), array[0].nbytes / 10)
+    return copy_as(array, array.dtype)
+
+
+def copy_as(array: Array, dtype: DTypeLike) -> Array:
+    """A C-ordered copy, made in slices of the longest axis so that a transposition is cached."""
+    if array.size < _SHORT:
+        return array.astype(dtype, order="C")
+    copy: Array = np.empty(array.shape, dtype)
+    if array.flags.c_contiguous:
+        source, target = array.reshape(-1), copy.reshape(-1)
+    else:
+        axis = int(np.argmax(array.shape))
+        source, target = array.swapaxes(0, axis), copy.swapaxes(0, axis)
+    step = max(_CACHED // source[0].size, 16)
+
+    def copy_slices(start: int, stop: int) -> None:
+        for at in range(start, stop, step):
+            target[at : at + step] = source[at : at + step]
+
+    run_chunks(copy_slices, len(source), source[0].size, multiple=step)
     return copy
 
 
@@ -122,12 +151,35 @@ def _is_read_only(array: Array) -> bool:
     return owner is None or (isinstance(owner, bytes | mmap.mmap) and memoryview(owner).readonly)
 
 
+def _reject_dates(data: Data, name: str) -> None:
+    """Beside a column of numbers, polars would silently give a date as a count of days."""
+    if hasattr(data, "iter_columns"):
+        for column in data.iter_columns():
+            if column.dtype.is_temporal():
+                raise TypeError(
+                    f"{name} holds {column.dtype} values in column {column.name!r}. "
+                    "Convert them to numbers first."
+                )
+
+
+def _unboxed(data: Data) -> Data:
+    """numpy would make an object of each cell of a pandas frame with flags or nullable columns."""
+    if hasattr(data, "iloc") and data.ndim == 2:
+        types = [getattr(dtype, "numpy_dtype", dtype) for dtype in set(data.dtypes)]
+        if types and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in types):
+            return data.to_numpy(np.float32 if np.result_type(*types) == np.float32 else np.float64)
+    return data
+
+
 def _numbers_in(array: Array, name: str, source: Data) -> Floats:
     """The numbers in an array of Python objects, with missing values as NaN."""
     if array.dtype.kind not in "OUST":
         raise TypeError(f"{name} holds {array.dtype} values. Convert them to numbers first.")
     # numpy turns every cell of a list into text if one is, so look at the cells as they were.
     cells = np.array(source if isinstance(source, list | tuple) else array, dtype=object)
+    if set(map(type, cells.flat)) <= {float, int, bool}:
+        with suppress(OverflowError):
+            return cells.astype(np.float64)
     numbers = np.empty(cells.shape)
     for position, cell in np.ndenumerate(cells):
         if isinstance(cell, str | bytes):

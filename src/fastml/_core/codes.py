@@ -22,10 +22,14 @@ class Codes(NamedTuple):
 
 def build_codes(rows: Floats, n_jobs: int | None) -> Codes:
     centre, unit = choose_frame(rows)
+    return Codes(centre, unit, encode_panels(rows, centre, unit, n_jobs))
+
+
+def encode_panels(rows: Floats, centre: Floats, unit: float, n_jobs: int | None) -> Array:
     panels = aligned((search.code_bytes(rows),), np.dtype(np.uint8))
     encode = partial(search.encode, rows, centre, unit, panels)
     run_chunks(encode, len(rows), 20 + rows.shape[1] / 4, n_jobs, multiple=64)
-    return Codes(centre, unit, panels)
+    return panels
 
 
 def choose_frame(rows: Floats) -> tuple[Floats, float]:

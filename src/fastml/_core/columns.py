@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastml._core.threads import chunks, run, run_chunks
+from fastml._core.threads import chunk_count, run, run_chunks, split
 from fastml._core.types import Array, Data, Floats
 from fastml._core.validation import column_names, copy_as, reject_infinity
 from fastml._kernels import columns
@@ -183,9 +183,10 @@ def _summarise(kernel: Callable[[Bounds, Floats], None], rows: Floats, height: i
 def _tiles(rows: Floats) -> list[Bounds]:
     """Cuts across the longer side, so that partial results stay small beside the data."""
     height, width = rows.shape
+    parts = chunk_count(rows.size * _PASS_COST)
     if height >= width:
-        return [(top, bottom, 0, width) for top, bottom in chunks(height, width * _PASS_COST)]
-    return [(0, height, left, right) for left, right in chunks(width, height * _PASS_COST, 512)]
+        return [(top, bottom, 0, width) for top, bottom in split(0, height, parts)]
+    return [(0, height, left, right) for left, right in split(0, width, parts, 512)]
 
 
 def _add(large: Floats, small: Floats) -> tuple[Floats, Floats]:

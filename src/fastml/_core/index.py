@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -17,12 +18,13 @@ from fastml._core.threads import (
     check_cancelled,
     chunk_count,
     run,
+    run_chunks,
     split,
     thread_count,
 )
 from fastml._core.tree import spatial_order
 from fastml._core.types import Array, Floats, Indices
-from fastml._kernels import search
+from fastml._kernels import assignment, search
 
 Result = TypeVar("Result")
 
@@ -59,23 +61,24 @@ class Index:
         self,
         rows: Floats,
         metric: AnyMetric,
-        method: Method | None = None,
+        algorithm: str = "auto",
         k: int = 1,
         queries: float = math.inf,
         n_jobs: int | None = None,
+        names: Indices | None = None,
     ) -> None:
         if len(rows) > MOST_ROWS[rows.itemsize]:
             raise ValueError(f"A search takes {MOST_ROWS[4]:,} float32 rows at most. Use float64.")
-        self.metric, self.dtype = metric, rows.dtype
+        self.metric, self.algorithm, self.dtype = metric, algorithm, rows.dtype
         self.methods: Methods | None = None
-        self._quick: dict[tuple[int, int], Method | None] = {}
+        self._quick: dict[tuple[int, int], Method] = {}
         if isinstance(metric, Metric):
-            self.rows = metric.prepare(rows, "X", n_jobs)
-            self.methods = methods = Methods(self.rows, metric, method, k, queries, n_jobs)
-            self._kernel = search.Rows(self.rows, metric.p, metric.final, methods.tree, methods.codes)
+            self.rows = rows = metric.prepare(rows, "X", n_jobs)
+            self.methods = built = Methods(rows, metric, algorithm, k, queries, n_jobs)
+            self._kernel = search.Rows(rows, metric.p, metric.final, built.tree, built.codes, names)
         else:
             self.rows = rows
-            self._kernel = search.Rows(rows, 1, Final.ROOT, None, None)
+            self._kernel = search.Rows(rows, 1, Final.ROOT, None, None, None)
 
     def nearest(
         self,
@@ -88,11 +91,10 @@ class Index:
         prepared = self._prepare(queries, n_jobs)
         found = None
         if queries is not None and allowed is None and self.methods:
-            method = self._quick_method(self.methods, k, len(prepared))
-            if method is not None:
-                found = self._kernel.nearest(prepared, k, method, self.methods.careful)
+            found = self._shortcut(self.methods, prepared, k, n_jobs)
         if found is None:
-            found = self._nearest(_Request(prepared, k, None, allowed, queries is None, n_jobs))
+            index, request = self._narrow(_Request(prepared, k, None, allowed, queries is None, n_jobs))
+            found = index._nearest(request)
         return found if prepared.dtype is self.dtype else (found[0].astype(self.dtype), found[1])
 
     def within(
@@ -108,7 +110,7 @@ class Index:
             radii = radii.astype(self.dtype)
         if prepared.dtype != self.dtype:  # take all that will round to the radius
             radii = (radii.astype(np.float64) + np.nextafter(radii, np.inf)) / 2
-        request = _Request(prepared, 0, radii, allowed, queries is None, n_jobs)
+        index, request = self._narrow(_Request(prepared, 0, radii, allowed, queries is None, n_jobs))
         sizes: list[int] = []
 
         def gather(found: search.Search, numbers: Indices) -> tuple[Array, ...]:
@@ -121,10 +123,10 @@ class Index:
                 )
             return numbers, counts, distances, neighbours
 
-        parts = self._search(request, None, gather)
+        parts = index._search(request, None, gather)
         doubtful = np.concatenate([numbers[counts < 0] for numbers, counts, _, _ in parts])
         if len(doubtful):
-            parts += self._search(request, doubtful, gather)
+            parts += index._search(request, doubtful, gather)
         numbers, counts, distances, neighbours = map(np.concatenate, zip(*parts, strict=True))
         numbers, counts = numbers[counts >= 0], counts[counts >= 0]
         position = np.empty_like(numbers)
@@ -142,16 +144,37 @@ class Index:
             return queries
         return check_distances(queries, "X", len(self.rows))
 
-    def _quick_method(self, methods: Methods, k: int, count: int) -> Method | None:
-        """The method for a job that is too small to share, or None for a larger one."""
-        try:
-            return self._quick[k, count]
-        except KeyError:
+    def _shortcut(
+        self, methods: Methods, queries: Floats, k: int, n_jobs: int | None
+    ) -> tuple[Floats, Indices] | None:
+        """The results of a job too small to share, or of one neighbour among few rows."""
+        count, metric = len(queries), methods.metric
+        if (method := self._quick.get((k, count))) is None:
             cost, method = methods.best(k, count)
-            quick = method if cost * count < 2 * SHORTEST_CHUNK else None
-            if count < 8 and k < 128:  # remembered, because working it out takes longer than the job
-                self._quick[k, count] = quick
-            return quick
+            if k == 1 and count >= 16 and (each := methods.assignment_cost()) < cost:
+                found = np.empty((count, 1), queries.dtype), np.empty((count, 1), np.intp)
+                arguments = self.rows, metric.p, metric.final, methods.careful, *found
+                run_chunks(partial(assignment.nearest, queries, *arguments), count, each, n_jobs, 64)
+                return found
+            if cost * count > 2 * SHORTEST_CHUNK:
+                return None
+            if count < 8 and k < 128:  # working it out takes longer than such a job
+                self._quick[k, count] = method
+        return self._kernel.nearest(queries, k, method, methods.careful)
+
+    def _narrow(self, request: _Request) -> tuple[Index, _Request]:
+        """An index of the allowed rows alone, if that costs less than stepping over the others."""
+        if request.allowed is None or self.methods is None:
+            return self, request
+        (total, width), count, k = self.rows.shape, len(request.queries), request.k or 10
+        kept = np.count_nonzero(request.allowed)
+        stepping = count * self.methods.best(k * total // max(kept, 1), count)[0]
+        if not kept or stepping < 20_000 + total + 2 * kept * (width + 10):
+            return self, request
+        names = np.flatnonzero(request.allowed)
+        metric = self.methods.metric._replace(transform=None)
+        index = Index(self.rows.take(names, 0), metric, self.algorithm, k, count, request.n_jobs, names)
+        return index, request._replace(allowed=None)
 
     def _nearest(self, request: _Request) -> tuple[Floats, Indices]:
         shape = len(request.queries), request.k
@@ -219,6 +242,6 @@ class Index:
         cost, method = methods.best(k, count)
         if not doubtful:
             return cost, method, methods.careful
-        if method is Method.TREE and isinstance(self.metric, Metric) and self.metric.final is Final.ROOT:
+        if method is Method.TREE and methods.metric.final is Final.ROOT:
             return 10 * cost, method, True
         return 10 * methods.cost(Method.SCAN, k, count), Method.SCAN, True

@@ -45,7 +45,7 @@ class Pairs:
         self,
         X: Data,
         Y: Data,
-        metric: MetricLike,
+        metric: MetricLike | Metric,
         params: Mapping[str, Any],
         n_jobs: int | None = None,
         names: tuple[str, str] = ("X", "Y"),

@@ -24,8 +24,20 @@ class Method(IntEnum):
     GIVEN = 3  # a query is its distances to the rows
 
 
+ALGORITHMS = {
+    "auto": (Method.SCAN, Method.TREE, Method.SCREEN),
+    "brute": (Method.SCAN, Method.SCREEN),
+    "kd_tree": (Method.TREE,),
+    "ball_tree": (Method.TREE,),
+    "scan": (Method.SCAN,),
+    "screen": (Method.SCREEN,),
+}
+
+
 class Methods:
-    """The methods that are worth having for these rows, or the one that was asked for.
+    """Those of an algorithm's methods that are worth having for these rows.
+
+    The scan stands in for a method that does not serve the metric.
 
     `k` is the usual number of neighbours, and `queries` how many will come, if that is known.
     """
@@ -34,13 +46,13 @@ class Methods:
         self,
         rows: Floats,
         metric: Metric,
-        wanted: Method | None,
+        algorithm: str,
         k: int,
         queries: float,
         n_jobs: int | None,
     ) -> None:
         self._count, self._width = rows.shape
-        self._metric, self._usual_k = metric, min(k, len(rows))
+        self.metric, self._usual_k = metric, min(k, len(rows))
         lanes = partition.lanes(rows)
         self._term = metric.term_cost * 8 / lanes
         self._byte = 0.009 * 64 / (lanes * rows.itemsize) / (search.byte_speedup(rows) or 0.1)
@@ -49,19 +61,21 @@ class Methods:
         self.careful = metric.p not in (1, 2, math.inf)
         self.tree: Tree | None = None
         self.codes: Codes | None = None
-        screens = metric.p == 2 and self._width <= WIDEST
+        wanted = ALGORITHMS[algorithm]
+        walks = Method.TREE in wanted and metric.p >= 1
+        screens = Method.SCREEN in wanted and metric.p == 2 and self._width <= WIDEST
 
-        if wanted is Method.TREE and metric.p >= 1:
+        if walks and len(wanted) == 1:
             self.tree = build_tree(rows, n_jobs)
             self.available = [Method.TREE]
-        elif wanted is Method.SCREEN and screens:
+        elif screens and len(wanted) == 1:
             self.codes = build_codes(rows, n_jobs)
             self.available = [Method.SCREEN]
         else:
             self.available = [Method.SCAN]
-        if wanted is not None:
+        if len(wanted) == 1:
             return
-        if metric.p >= 1 and queries > 200:
+        if walks and queries > 200:
             self._try_tree(rows, n_jobs)
         if screens and queries > 30:
             self.available.append(Method.SCREEN)
@@ -88,6 +102,12 @@ class Methods:
         packing = 0.03 * self._itemsize * width / queries
         return 20 + count * (pair + 2 * self._term + packing) + 12 * insertions
 
+    def assignment_cost(self) -> float:
+        """Of a query's one nearest row, if the queries fill the lanes, as in k-means."""
+        if Method.SCAN not in self.available:
+            return math.inf
+        return 3 + (self._count + 6) * self._term * (self._width + 5 + 10 * self.careful)
+
     def _try_tree(self, rows: Floats, n_jobs: int | None) -> None:
         """Keep a tree if trial queries show that it pays, as a sample's tree must first suggest."""
         count, width = rows.shape
@@ -107,7 +127,7 @@ class Methods:
 
     def _probe(self, rows: Floats, tree: Tree) -> float:
         queries = rows[len(rows) // (2 * _PROBES) :: len(rows) // _PROBES].copy()
-        indexed = search.Rows(rows, self._metric.p, Final.ROOT, tree, None)
+        indexed = search.Rows(rows, self.metric.p, Final.ROOT, tree, None, None)
         k = min(self._usual_k + 1, len(rows))
         trial = search.Search(queries, indexed, None, k, None, self.careful, None, False)
         trial.run(Method.TREE, 0, len(rows))

@@ -89,8 +89,10 @@ class Precomputed(NamedTuple):
 AnyMetric: TypeAlias = Metric | PythonMetric | Precomputed
 
 
-def resolve_metric(metric: MetricLike, params: Mapping[str, Any], samples: Samples) -> AnyMetric:
+def resolve_metric(metric: MetricLike | Metric, params: Mapping[str, Any], samples: Samples) -> AnyMetric:
     """The metric that a user named, for rows like the samples."""
+    if isinstance(metric, Metric):
+        return metric
     if callable(metric):
         return PythonMetric(partial(metric, **params))
     define = DEFINITIONS.get(metric.lower()) if isinstance(metric, str) else None

@@ -1,7 +1,7 @@
 """Checks of scalar parameters. Each returns the value, or raises an error that names it."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any, TypeAlias, TypeVar, Union
 
@@ -19,6 +19,15 @@ def check_integer(name: str, value: Any, minimum: float = -math.inf) -> int:
     if number < minimum:
         raise ValueError(f"{name} must be at least {minimum}, not {number}.")
     return number
+
+
+def check_integers(name: str, values: Any, minimum: float) -> list[int]:
+    """One or more integers, from any iterable or a lone one."""
+    items = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    numbers = [check_integer(name, item, minimum) for item in items]
+    if not numbers:
+        raise ValueError(f"{name} is empty. Give at least one value to try.")
+    return numbers
 
 
 def check_number(

@@ -58,3 +58,7 @@ if not TYPE_CHECKING:  # type checkers read each module's stub instead
     transform = _Builds("transform")
     partition = _Builds("partition")
     search = _Builds("search")
+    assignment = _Builds("assignment")
+    seeding = _Builds("seeding")
+    sums = _Builds("sums")
+    silhouette = _Builds("silhouette")

@@ -10,8 +10,10 @@ def encode(X: Floats, centre: Floats, unit: float, out: Array, start: int, stop:
     """Store the byte codes of a range of rows that starts at a multiple of 64."""
 
 class Rows:
+    """With `names`, which ascend, row i is reported as `names[i]`."""
+
     def __init__(
-        self, X: Floats, p: float, final: int, tree: Tree | None, codes: Codes | None
+        self, X: Floats, p: float, final: int, tree: Tree | None, codes: Codes | None, names: Indices | None
     ) -> None: ...
     def nearest(
         self, queries: Floats, k: int, method: int, careful: bool

@@ -82,10 +82,12 @@ cdef class Rows:
     cdef Tree tree
     cdef Frame frame
     cdef const char* code_panels
+    cdef const Py_ssize_t* names  # the number to report for each row; NULL for its own
     cdef tuple owned
 
-    def __init__(self, ndarray X not None, double p, int final, tree, codes):
-        self.owned = X, tree, codes
+    def __init__(self, ndarray X not None, double p, int final, tree, codes, ndarray names):
+        self.owned = X, tree, codes, names
+        self.names = indices(names)
         self.space.metric = make_metric(p, final, X.shape[1])
         self.space.rows = reals(X)
         self.count = X.shape[0]
@@ -335,6 +337,7 @@ cdef class Search:
         self, Py_ssize_t query, Py_ssize_t most, real* distances, Py_ssize_t* neighbours
     ) noexcept nogil:
         cdef const Collector* best = self.results + query
+        cdef const Py_ssize_t* names = self.rows.names
         cdef Py_ssize_t own = self.number(query) if self.leave_out else -1
         cdef Py_ssize_t count = 0
         cdef Py_ssize_t entry
@@ -342,8 +345,8 @@ cdef class Search:
             if count == most:
                 break
             distances[count] = best.keys[entry]
-            neighbours[count] = best.ids[entry]
-            count += best.ids[entry] != own
+            neighbours[count] = names[best.ids[entry]] if names else best.ids[entry]
+            count += neighbours[count] != own
         return count
 
     cpdef list report(self, ndarray distances, ndarray neighbours):

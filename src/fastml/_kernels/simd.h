@@ -52,11 +52,13 @@ typedef int64_t integer;
 
 #define LANES (VECTOR_BYTES * 8 / REAL_BITS)
 #define WORDS (VECTOR_BYTES / 4)
+#define DOUBLES (VECTOR_BYTES / 8)
 
 #define VECTOR(element, count) \
     element __attribute__((vector_size(sizeof(element) * (count)), aligned(sizeof(element))))
 typedef VECTOR(real, LANES) vec;
 typedef VECTOR(integer, LANES) ivec;
+typedef VECTOR(double, DOUBLES) wide;
 typedef VECTOR(float, WORDS) floats;
 typedef VECTOR(int32_t, WORDS) words;
 
@@ -95,6 +97,18 @@ static inline vec as_reals(ivec a) { return (vec)a; }
 static inline floats to_floats(words a) { return __builtin_convertvector(a, floats); }
 static inline real first_lane(vec a) { return a[0]; }
 
+static inline wide splat_wide(double x) { return x - (wide){0}; }
+
+static inline wide load_wide(const real *values) {
+    typedef VECTOR(real, DOUBLES) narrow;
+    return __builtin_convertvector(*(const narrow *)values, wide);
+}
+
+static inline floats infinite_unless_above(floats a, floats limit) {
+    words above = (words)(a > limit);
+    return (floats)((above & (words)a) | (~above & (words)splat_float(__builtin_inff())));
+}
+
 static inline void store_low_bytes(int8_t *out, ivec a) {
     typedef VECTOR(int8_t, LANES) bytes;
     *(bytes *)out = __builtin_convertvector(a, bytes);
@@ -118,12 +132,25 @@ static inline vec minimum(vec a, vec b) { return REAL_OP(min)(a, b); }
 static inline vec maximum(vec a, vec b) { return REAL_OP(max)(a, b); }
 static inline vec square_root(vec a) { return REAL_OP(sqrt)(a); }
 static inline floats minimum_floats(floats a, floats b) { return FLOAT_OP(min)(a, b); }
-static inline floats maximum_floats(floats a, floats b) { return FLOAT_OP(max)(a, b); }
+static inline floats root_of_size(floats a) { return FLOAT_OP(sqrt)((floats)((words)a & INT32_MAX)); }
 
 #if VECTOR_BYTES == 64
 static inline vec larger_magnitude(vec a, vec b) { return REAL_OP(range)(a, b, 0x0b); }
+static inline float least_float(floats a) { return _mm512_reduce_min_ps(a); }
+static inline double sum_wide(wide a) { return _mm512_reduce_add_pd(a); }
 #else
 static inline vec larger_magnitude(vec a, vec b) { return maximum(a, absolute(b)); }
+
+static inline float least_float(floats a) {
+    for (int half = WORDS / 2; half; half /= 2)
+        for (int lane = 0; lane < half; lane++)
+            a[lane] = a[lane] < a[lane + half] ? a[lane] : a[lane + half];
+    return a[0];
+}
+
+static inline double sum_wide(wide a) {
+    return DOUBLES == 2 ? a[0] + a[1] : (a[0] + a[1]) + (a[DOUBLES - 2] + a[DOUBLES - 1]);
+}
 #endif
 
 #if !defined(X86)

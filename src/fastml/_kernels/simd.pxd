@@ -14,6 +14,7 @@ cdef extern from "simd.h" nogil:
     ctypedef double vec  # LANES reals, at any address that suits a real
     ctypedef long ivec  # LANES integers
     ctypedef long mask  # LANES truth values; combine them with & and |
+    ctypedef double wide  # DOUBLES float64s, whatever `real` is
     ctypedef float floats  # WORDS float32s, whatever `real` is
     ctypedef int words  # WORDS int32s
 
@@ -21,6 +22,7 @@ cdef extern from "simd.h" nogil:
         REAL_BITS
         VECTOR_BYTES
         LANES
+        DOUBLES
         WORDS
         ROWS  # a register tile is ROWS rows against COLS vectors of rows
         COLS
@@ -56,6 +58,10 @@ cdef extern from "simd.h" nogil:
     vec choose(mask m, vec yes, vec no)
     unsigned bits(mask m)  # lane i in bit i
 
+    wide load_wide(const real* values)
+    wide splat_wide(double x)
+    double sum_wide(wide a)
+
     # Byte screening
     enum:
         BYTE_SPEEDUP  # about how many float32 terms cost as much as a byte term; 0 if slower
@@ -67,7 +73,9 @@ cdef extern from "simd.h" nogil:
     floats to_floats(words a)
     floats splat_float(float x)
     floats minimum_floats(floats a, floats b)
-    floats maximum_floats(floats a, floats b)
+    floats root_of_size(floats a)  # the square root of |a|
+    floats infinite_unless_above(floats a, floats limit)
+    float least_float(floats a)
     floats muladd_floats(floats a, floats b, floats c)
     unsigned bits_at_most(floats a, floats b)
 

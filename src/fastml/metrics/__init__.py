@@ -24,8 +24,24 @@ from fastml.metrics._regression import (
     root_mean_squared_error,
 )
 from fastml.metrics._report import classification_report
+from fastml.metrics.pairwise import cosine_distances, euclidean_distances, manhattan_distances, paired_distances, pairwise_distances, pairwise_distances_argmin, pairwise_distances_argmin_min, pairwise_distances_chunked
+from fastml.metrics._clustering import adjusted_rand_score, dissimilarity, silhouette_samples, silhouette_score, variability
 
 __all__ = [
+    "cosine_distances",
+    "euclidean_distances",
+    "manhattan_distances",
+    "paired_distances",
+    "pairwise_distances",
+    "pairwise_distances_argmin",
+    "pairwise_distances_argmin_min",
+    "pairwise_distances_chunked",
+    "adjusted_rand_score",
+    "dissimilarity",
+    "silhouette_samples",
+    "silhouette_score",
+    "variability",
+
     "accuracy_score",
     "auc",
     "average_precision_score",

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from fastml._core.index import Index
 from fastml._core.matrices import Pairs
-from fastml._core.metric import MetricLike
-from fastml._core.parameters import check_flag, check_number
+from fastml._core.metric import Metric, MetricLike, Precomputed
+from fastml._core.parameters import check_flag, check_integer, check_number
 from fastml._core.types import Data, Floats, Indices
 
 __all__ = [
@@ -96,6 +97,47 @@ def paired_distances(X: Data, Y: Data, *, metric: MetricLike = "euclidean", **kw
     array([5., 0.])
     """
     return Pairs(X, Y, metric, kwds).paired()
+
+
+def pairwise_distances_argmin_min(
+    X: Data,
+    Y: Data,
+    *,
+    axis: int = 1,
+    metric: MetricLike = "euclidean",
+    metric_kwargs: Mapping[str, Any] | None = None,
+) -> tuple[Indices, Floats]:
+    """For each row of X, the nearest row of Y (the first, of equals) and its distance.
+
+    No matrix is formed. With `axis=0`, X and Y change places.
+
+    Examples
+    --------
+    >>> pairwise_distances_argmin_min([[0], [9]], [[7], [1], [-1]])
+    (array([1, 0]), array([1., 2.]))
+    """
+    if check_integer("axis", axis) not in (0, 1):
+        raise ValueError(f"axis must be 0 or 1, not {axis}.")
+    pairs = Pairs(X, Y, metric, metric_kwargs or {})
+    pairs.check_finite()
+    if isinstance(pairs.metric, Precomputed):
+        return pairs.X.argmin(axis), pairs.X.min(axis)
+    queries, rows = (pairs.X, pairs.Y) if axis else (pairs.Y, pairs.X)
+    plain = pairs.metric._replace(transform=None) if isinstance(pairs.metric, Metric) else pairs.metric
+    distances, nearest = Index(rows, plain, queries=len(queries)).nearest(queries, 1)
+    return nearest.ravel(), distances.ravel().astype(pairs.dtype, copy=False)
+
+
+def pairwise_distances_argmin(
+    X: Data,
+    Y: Data,
+    *,
+    axis: int = 1,
+    metric: MetricLike = "euclidean",
+    metric_kwargs: Mapping[str, Any] | None = None,
+) -> Indices:
+    """The first result of `pairwise_distances_argmin_min`."""
+    return pairwise_distances_argmin_min(X, Y, axis=axis, metric=metric, metric_kwargs=metric_kwargs)[0]
 
 
 def pairwise_distances_chunked(

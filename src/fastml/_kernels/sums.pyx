@@ -1,0 +1,275 @@
+"""Each cluster's running sums, which only rows that change cluster touch.
+
+Sums are float64, of gaps from an anchor near the cluster. Their rounding error grows with the
+churn: the size of all that was ever added or taken away. Once that dwarfs what is left, because
+an outlier passed through or the anchor was far off, the cluster is summed afresh.
+"""
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy, memset
+from numpy cimport ndarray
+
+from fastml._kernels.arrays cimport data, doubles, reals, scratch
+from fastml._kernels.simd cimport DOUBLES, load_wide, prefetch, real, splat_wide, sum_wide, wide
+
+cnp.import_array()
+
+cdef enum:
+    BLOCK = 256  # rows whose labels are compared together
+    MOST_CHURN = 1 << 10  # times what is left, in lengths; the mean then has 13 digits or more
+
+
+cdef struct Totals:  # a cluster's sums of gaps follow in memory
+    double members  # of positive weight
+    double weight
+    double squares
+    double weight_churn
+    double square_churn
+
+cdef enum:
+    HEAD = 5  # doubles in `Totals`
+
+
+cdef inline void add(
+    Totals* totals, const real* row, const real* anchor, Py_ssize_t width, double weight
+) noexcept nogil:
+    """Add a row, or with a negative weight take it away."""
+    cdef double* sums = <double*>(totals + 1)
+    cdef wide squares = splat_wide(0)
+    cdef double square = 0
+    cdef Py_ssize_t index
+    cdef wide gaps
+    cdef double gap
+    if width >= DOUBLES:
+        for index in range(width // DOUBLES):
+            gaps = load_wide(row + index * DOUBLES) - load_wide(anchor + index * DOUBLES)
+            (<wide*>sums)[index] += gaps * weight
+            squares += gaps * gaps
+        square = sum_wide(squares)
+    index = width - width % DOUBLES
+    while index < width:
+        gap = <double>row[index] - anchor[index]
+        sums[index] += gap * weight
+        square += gap * gap
+        index += 1
+    totals.members += 1 if weight > 0 else -1
+    totals.weight += weight
+    totals.squares += square * weight
+    totals.weight_churn += abs(weight)
+    totals.square_churn += square * abs(weight)
+
+
+cdef inline double scatter_of(const Totals* totals, Py_ssize_t width) noexcept nogil:
+    """The weighted squares about the mean, of a cluster with members."""
+    cdef const double* sums = <const double*>(totals + 1)
+    cdef double share = 1 / totals.weight
+    cdef wide squares = splat_wide(0)
+    cdef double square = 0
+    cdef Py_ssize_t index
+    for index in range(width // DOUBLES):
+        squares += (<const wide*>sums)[index] * share * (<const wide*>sums)[index]
+    for index in range(width - width % DOUBLES, width):
+        square += sums[index] * share * sums[index]
+    return totals.squares - (square + sum_wide(squares))
+
+
+cdef inline double squared_gap(const real* a, const real* b, Py_ssize_t width) noexcept nogil:
+    cdef wide squares = splat_wide(0)
+    cdef double square = 0
+    cdef Py_ssize_t index
+    cdef wide gaps
+    for index in range(width // DOUBLES):
+        gaps = load_wide(a + index * DOUBLES) - load_wide(b + index * DOUBLES)
+        squares += gaps * gaps
+    for index in range(width - width % DOUBLES, width):
+        square += (<double>a[index] - b[index]) ** 2
+    return square + sum_wide(squares)
+
+
+cdef inline double squared_length(const double* a, Py_ssize_t width) noexcept nogil:
+    cdef wide squares = splat_wide(0)
+    cdef double square = 0
+    cdef Py_ssize_t index
+    for index in range(width // DOUBLES):
+        squares += (<const wide*>a)[index] * (<const wide*>a)[index]
+    for index in range(width - width % DOUBLES, width):
+        square += a[index] * a[index]
+    return square + sum_wide(squares)
+
+
+@cython.final
+cdef class Sums:
+    cdef const real* rows
+    cdef const double* weights  # NULL for all ones
+    cdef const int32_t* labels
+    cdef int32_t* counted  # by row: the cluster whose sums hold it, or -1
+    cdef Py_ssize_t count
+    cdef Py_ssize_t width
+    cdef Py_ssize_t k
+    cdef real* anchors
+    cdef double* cells
+    cdef double* gaps  # scratch for a row
+    cdef unsigned char* dropped  # scratch, by cluster
+    cdef list owner
+    cdef readonly ndarray table
+
+    def __init__(self, ndarray X not None, ndarray weights, ndarray labels not None, ndarray anchors not None):
+        self.owner = [X, weights, labels]
+        self.rows = reals(X)
+        self.weights = doubles(weights)
+        self.labels = <int32_t*>data(labels, cnp.NPY_INT32)
+        self.count = X.shape[0]
+        self.width = X.shape[1]
+        self.k = anchors.shape[0]
+        self.table = self.new_table()
+        self.cells = doubles(self.table)
+        self.counted = <int32_t*>scratch(self.owner, self.count * sizeof(int32_t))
+        self.anchors = <real*>scratch(self.owner, self.k * self.width * sizeof(real))
+        self.gaps = <double*>scratch(self.owner, self.width * sizeof(double))
+        self.dropped = <unsigned char*>scratch(self.owner, self.k)
+        memset(self.counted, -1, self.count * sizeof(int32_t))
+        memcpy(self.anchors, reals(anchors), self.k * self.width * sizeof(real))
+
+    cpdef ndarray new_table(self):
+        cdef cnp.npy_intp[2] shape = [self.k, HEAD + self.width]
+        return cnp.PyArray_ZEROS(2, shape, cnp.NPY_FLOAT64, 0)
+
+    cdef inline Totals* totals(self, double* cells, Py_ssize_t cluster) noexcept nogil:
+        return <Totals*>(cells + cluster * (HEAD + self.width))
+
+    def tally(self, ndarray table not None, Py_ssize_t start, Py_ssize_t stop):
+        cdef double* cells = doubles(table)
+        with nogil:
+            while start < stop:
+                self.tally_block(cells, start, min(start + BLOCK, stop))
+                start += BLOCK
+
+    cdef void tally_block(self, double* cells, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        cdef Py_ssize_t[BLOCK] moved
+        cdef const int32_t* labels = self.labels
+        cdef int32_t* counted = self.counted
+        cdef Py_ssize_t width = self.width
+        cdef Py_ssize_t count = 0
+        cdef Py_ssize_t index, row
+        cdef const real* values
+        cdef double weight
+        for row in range(start, stop):
+            moved[count] = row
+            count += labels[row] != counted[row]
+        for index in range(count):
+            prefetch(self.rows + moved[index] * width)
+        for index in range(count):
+            row = moved[index]
+            values = self.rows + row * width
+            weight = self.weights[row] if self.weights else 1
+            if weight and counted[row] >= 0:
+                add(self.totals(cells, counted[row]), values, self.anchors + counted[row] * width, width, -weight)
+            if weight:
+                add(self.totals(cells, labels[row]), values, self.anchors + labels[row] * width, width, weight)
+            counted[row] = labels[row]
+
+    cdef bint is_stale(self, const Totals* totals) noexcept nogil:
+        if not totals.members:
+            return totals.weight_churn > 0
+        return not (
+            totals.weight_churn <= MOST_CHURN * totals.weight
+            and totals.square_churn <= MOST_CHURN * MOST_CHURN * scatter_of(totals, self.width)
+        )
+
+    def drop(self, bint everything):
+        cdef Py_ssize_t members = 0
+        cdef Py_ssize_t cluster, index
+        cdef Totals* totals
+        cdef real* anchor
+        for cluster in range(self.k):
+            totals = self.totals(self.cells, cluster)
+            self.dropped[cluster] = everything or self.is_stale(totals)
+            if not self.dropped[cluster]:
+                continue
+            members += <Py_ssize_t>totals.members
+            anchor = self.anchors + cluster * self.width
+            if totals.members and totals.weight_churn <= MOST_CHURN * totals.weight:
+                for index in range(self.width):
+                    anchor[index] += (<double*>(totals + 1))[index] / totals.weight
+            memset(totals, 0, (HEAD + self.width) * sizeof(double))
+        if everything:
+            memset(self.counted, -1, self.count * sizeof(int32_t))
+        elif members:
+            for index in range(self.count):
+                self.counted[index] |= -self.dropped[max(self.counted[index], 0)]
+        return members
+
+    cdef void mean(self, Py_ssize_t cluster, bint spherical, const real* old, real* out) noexcept nogil:
+        """Where a centre belongs. It stays if it has no members, or they have no direction."""
+        cdef const Totals* totals = self.totals(self.cells, cluster)
+        cdef const real* anchor = self.anchors + cluster * self.width
+        cdef double* values = self.gaps
+        cdef double length = 1
+        cdef Py_ssize_t index
+        if totals.members:
+            for index in range(self.width):
+                values[index] = anchor[index] + (<const double*>(totals + 1))[index] / totals.weight
+            if spherical:
+                length = sqrt(squared_length(values, self.width))
+        if not totals.members or length < 1e-150:
+            memcpy(out, old, self.width * sizeof(real))
+        elif spherical:
+            for index in range(self.width):
+                out[index] = values[index] / length
+        else:
+            for index in range(self.width):
+                out[index] = values[index]
+
+    cdef double inertia_of(self, Py_ssize_t cluster, const real* centre) noexcept nogil:
+        """The weighted squares about any centre: those about the mean, and the mean's own."""
+        cdef const Totals* totals = self.totals(self.cells, cluster)
+        cdef const real* anchor = self.anchors + cluster * self.width
+        cdef double* gaps = self.gaps
+        cdef Py_ssize_t index
+        if not totals.members:
+            return 0
+        cdef double share = 1 / totals.weight
+        for index in range(self.width):
+            gaps[index] = (<double>anchor[index] - centre[index]) + (<const double*>(totals + 1))[index] * share
+        return max(scatter_of(totals, self.width), 0) + totals.weight * squared_length(gaps, self.width)
+
+    def scatters(self, ndarray out not None):
+        cdef double* scatter = doubles(out)
+        cdef const Totals* totals
+        cdef Py_ssize_t cluster
+        for cluster in range(self.k):
+            totals = self.totals(self.cells, cluster)
+            scatter[cluster] = max(scatter_of(totals, self.width), 0) if totals.members else 0
+
+    def review(self, ndarray centres not None, bint spherical):
+        cdef const real* centre = reals(centres)
+        cdef list owner = []
+        cdef real* mean = <real*>scratch(owner, self.width * sizeof(real))
+        cdef double inertia = 0
+        cdef double after = 0
+        cdef double shift = 0
+        cdef Py_ssize_t empty = 0
+        cdef Py_ssize_t cluster
+        for cluster in range(self.k):
+            self.mean(cluster, spherical, centre, mean)
+            empty += not self.totals(self.cells, cluster).members
+            inertia += self.inertia_of(cluster, centre)
+            after += self.inertia_of(cluster, mean)
+            shift += squared_gap(centre, mean, self.width)
+            centre += self.width
+        return inertia, after, shift, empty
+
+    def move(self, ndarray centres not None, bint spherical, ndarray moves not None):
+        cdef real* centre = reals(centres)
+        cdef double* move = doubles(moves)
+        cdef list owner = []
+        cdef real* mean = <real*>scratch(owner, self.width * sizeof(real))
+        cdef Py_ssize_t cluster
+        for cluster in range(self.k):
+            self.mean(cluster, spherical, centre, mean)
+            move[cluster] = sqrt(squared_gap(centre, mean, self.width) + 1e-300)  # of underflow
+            memcpy(centre, mean, self.width * sizeof(real))
+            centre += self.width

@@ -1,0 +1,92 @@
+"""What a model can do once it has centres."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+
+from fastml._core.base import Clusterer, Transformer
+from fastml._core.index import Index
+from fastml._core.matrices import Pairs
+from fastml._core.metric import Final, Metric, cosine
+from fastml._core.types import Array, Data, Floats
+from fastml._core.validation import check_rows, check_weights
+
+
+class CentresModel(Clusterer, Transformer, ABC):
+    cluster_centers_: Floats
+    labels_: Array
+    inertia_: float
+    n_iter_: int
+    n_jobs: int | None
+    _spherical = False
+
+    @abstractmethod
+    def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self: ...
+
+    def fit_predict(self, X: Data, y: Data = None, sample_weight: Data = None) -> Array:
+        """`fit(X).labels_`."""
+        return self.fit(X, y, sample_weight).labels_
+
+    def fit_transform(self, X: Data, y: Data = None, sample_weight: Data = None) -> Any:  # type: ignore[override]
+        """`fit(X).transform(X)`."""
+        return self.fit(X, y, sample_weight).transform(X)
+
+    def predict(self, X: Data) -> Array:
+        """The nearest centre of each row; of several equally near, the first."""
+        return self._nearest(self._check_new_rows(X))[1]
+
+    def transform(self, X: Data) -> Any:
+        """The distance from each row to each centre, of shape (n, n_clusters)."""
+        rows, centres, metric = self._measured(self._check_new_rows(X))
+        return self._output(Pairs(rows, centres, metric, {}, self.n_jobs).matrix(), X)
+
+    def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
+        """Minus the inertia of X about the centres, so that higher is better."""
+        rows = self._check_new_rows(X)
+        weights = check_weights(sample_weight, len(rows))
+        return -self._inertia(self._nearest(rows)[0], weights)
+
+    def _output_names(self, names: list[str]) -> list[str]:
+        return self._numbered_names(len(self.cluster_centers_))
+
+    def _measured(self, rows: Floats) -> tuple[Floats, Floats, Metric]:
+        return comparable(rows, self.cluster_centers_, self._spherical, self.n_jobs)
+
+    def _nearest(self, rows: Floats) -> tuple[Floats, Array]:
+        return nearest_centres(*self._measured(rows), self.n_jobs)
+
+    def _inertia(self, distances: Floats, weights: Floats | None) -> float:
+        return inertia_of(distances, weights, 1 if self._spherical else 2)
+
+
+def comparable(
+    rows: Floats, centres: Data, spherical: bool, n_jobs: int | None
+) -> tuple[Floats, Floats, Metric]:
+    """The rows and centres in one type and ready for the kernels, and the metric between them."""
+    centres = check_rows(centres, "cluster_centers_")  # users may assign their own
+    if centres.shape[1] != rows.shape[1]:
+        raise ValueError(f"cluster_centers_ has {centres.shape[1]} columns, not {rows.shape[1]}.")
+    if rows.dtype != centres.dtype:
+        rows, centres = rows.astype(np.float64, copy=False), centres.astype(np.float64)
+    if not spherical:
+        return rows, centres, Metric(2)
+    # The centres are unit vectors already, and rounding them again could change a label.
+    centres = np.pad(centres, ((0, 0), (0, 1)))
+    return cosine([rows]).prepare(rows, "X", n_jobs), centres, Metric(2, Final.HALF)
+
+
+def nearest_centres(
+    rows: Floats, centres: Floats, metric: Metric, n_jobs: int | None
+) -> tuple[Floats, Array]:
+    index = Index(centres, metric, queries=len(rows), n_jobs=n_jobs)
+    distances, labels = index.nearest(rows, 1, n_jobs=n_jobs)
+    return distances.ravel(), labels.ravel().astype(np.int32)
+
+
+def inertia_of(distances: Floats, weights: Floats | None, power: int = 2) -> float:
+    if weights is not None:
+        distances, weights = distances[weights > 0], weights[weights > 0]
+    with np.errstate(over="ignore"):
+        terms = distances.astype(np.float64) ** power
+        return float((terms if weights is None else terms * weights).sum())

@@ -1,0 +1,132 @@
+"""Lloyd's algorithm: label each row by its nearest centre, move each centre to its mean, repeat."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._core.clusters import MEMBERS, ClusterSums
+from fastml._core.codes import WIDEST, choose_frame, encode_panels
+from fastml._core.metric import Final
+from fastml._core.threads import check_cancelled, run_chunks
+from fastml._core.types import Array, Floats
+from fastml._kernels import assignment, matrix, partition, search
+from fastml.cluster._sample import Sample
+
+
+class Run(NamedTuple):
+    centres: Floats
+    labels: Array
+    inertia: float
+    steps: int
+    empty: int  # clusters, which only too few distinct rows leave
+
+
+class Lloyd:
+    """What all runs on one sample share."""
+
+    def __init__(self, sample: Sample, k: int, max_iter: int, tol: float, verbose: bool) -> None:
+        self.sample, self.max_iter, self.verbose = sample, max_iter, verbose
+        self.least_shift = tol and tol * sample.variance
+        self.least_gain = max(1e-3, 10 * tol)  # of the inertia; a larger one never ends a run
+        self.codes: tuple[Array, Floats, float] | None = None
+
+        rows = sample.rows
+        width, lanes = rows.shape[1], partition.lanes(rows)
+        self.row_cost = 3 + (k + 6) * (width + 5) * 0.14 / lanes  # nanoseconds in the float tile
+        speedup = search.byte_speedup(rows) if width <= WIDEST else 0
+        words = lanes * rows.itemsize // 4
+        padded = k + -k % (4 * words)
+        if speedup and 45 + padded * (width / speedup + 16) * 0.14 / words < 0.8 * self.row_cost:
+            centre, unit = choose_frame(rows)
+            codes = np.empty((len(rows), assignment.code_words(rows)), np.int32)
+            encode = partial(assignment.encode_rows, rows, centre, unit, codes)
+            run_chunks(encode, len(rows), 20 + width / 4, sample.n_jobs)
+            self.codes = codes, centre, unit
+
+    def run(self, centres: Floats) -> Run:
+        """Run from these centres, which change in place."""
+        state = _State(self, centres)
+        for step in range(1, self.max_iter + 1):
+            check_cancelled()
+            if self.verbose:
+                print(f"Iteration {step - 1}, inertia {self.sample.export_inertia(state.inertia)}.")
+            settled, enough = not state.changed, state.inertia * (1 - self.least_gain)
+            slow = state.shift <= self.least_shift and state.inertia_at_means >= enough
+            if settled or slow or step == self.max_iter:  # this may be the last move
+                state.sums.recompute()
+            state.move()
+            if (settled and not state.changed) or (slow and state.inertia >= enough):
+                if self.verbose:
+                    print(f"Converged at iteration {step - 1}.")
+                break
+        return Run(centres, state.labels, state.inertia, step, state.empty)
+
+
+class _State:
+    """One run's centres, with labels and sums that always match them."""
+
+    def __init__(self, lloyd: Lloyd, centres: Floats) -> None:
+        self.sample = sample = lloyd.sample
+        self.centres, self.codes, self.row_cost = centres, lloyd.codes, lloyd.row_cost
+        self.labels = np.zeros(len(sample.rows), np.int32)
+        self.moves = np.empty(len(centres))
+        self.assignment = assignment.Assignment(sample.rows, centres, self.labels)
+        self.sums = ClusterSums(sample.rows, sample.weights, self.labels, centres, sample.n_jobs)
+        self.examined = self.changed = len(sample.rows)
+        self._follow()
+
+    def move(self) -> None:
+        self.sums.kernel.move(self.centres, self.sample.spherical, self.moves)
+        self.assignment.drift(self.moves)
+        self.changed = 0
+        self._follow()
+
+    def _follow(self) -> None:
+        """Bring the labels and sums up to date, and leave no cluster empty if that can be."""
+        while True:
+            self.changed += self._assign()
+            self.sums.update(min(self.changed, len(self.labels)))
+            review = self.sums.kernel.review(self.centres, self.sample.spherical)
+            self.inertia, self.inertia_at_means, self.shift, self.empty = review
+            if not (self.empty and self._relocate()):
+                return
+
+    def _assign(self) -> int:
+        """Returns how many labels changed."""
+        count, n_jobs = len(self.labels), self.sample.n_jobs
+        if self.codes:
+            row_codes, centre, unit = self.codes
+            panels = encode_panels(self.centres, centre, unit, n_jobs)
+            self.assignment.screen_with(row_codes, panels, unit)
+        cost = 1 + self.row_cost * max(self.examined / count, 0.2)
+        changed = self.examined = tiled = 0
+        for part in run_chunks(self.assignment.assign, count, cost, n_jobs, multiple=64):
+            changed, self.examined, tiled = changed + part[0], self.examined + part[1], tiled + part[2]
+        if self.codes and 2 * tiled > self.examined > count / 4:  # bytes tell too little apart
+            self.codes = None
+            self.assignment.screen_with(None, None, 1)
+        return changed
+
+    def _relocate(self) -> bool:
+        """Put empty clusters on the rows farthest from their centres, if any row is off one."""
+        rows, weights = self.sample.rows, self.sample.weights
+        distances = np.empty(len(rows), rows.dtype)
+
+        def measure(start: int, stop: int) -> None:
+            own = self.centres.take(self.labels[start:stop], axis=0)
+            matrix.paired(rows[start:stop], own, 2, Final.ROOT, distances[start:stop], 0, len(own))
+
+        run_chunks(measure, len(rows), 10 + rows.shape[1], self.sample.n_jobs)
+        if weights is not None:
+            distances[weights == 0] = 0
+        empty = np.flatnonzero(self.sums.kernel.table[:, MEMBERS] == 0)
+        few = min(len(rows), 64 * len(empty))
+        far = np.flatnonzero((distances >= np.partition(distances, -few)[-few]) & (distances > 0))
+        far = far[np.argsort(-distances[far], kind="stable")[:few]]
+        distinct = {rows[row].tobytes(): row for row in far[::-1]}
+        far = far[np.isin(far, list(distinct.values()))][: len(empty)]
+        self.centres[empty[: len(far)]] = rows[far]
+        self.assignment.forget()
+        self.examined = len(rows)
+        return len(far) > 0

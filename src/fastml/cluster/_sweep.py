@@ -1,0 +1,56 @@
+"""Choosing k by trying several."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastml._core.parameters import check_integers
+from fastml._core.types import Data, Floats, Indices
+from fastml.cluster._kmeans import KMeans
+from fastml.metrics import silhouette_score
+
+
+class Sweep(NamedTuple):
+    """The results of `sweep_k`, each with an entry for every k."""
+
+    ks: Indices
+    models: list[KMeans]
+    dissimilarity: Floats  # each model's inertia, which always favours more clusters
+    silhouette: Floats  # NaN where there is none: for one cluster, or one for each row
+
+    @property
+    def best(self) -> KMeans:
+        """The model with the highest silhouette."""
+        if np.isnan(self.silhouette).all():
+            raise ValueError("No k has a silhouette. Sweep over some k from 2 to n - 1.")
+        return self.models[np.nanargmax(self.silhouette)]
+
+
+def sweep_k(X: Data, ks: Iterable[int], *, sample_size: int | None = None, **params: Any) -> Sweep:
+    """Fit `KMeans(k, **params)` for each k, and score it.
+
+    The silhouette takes time in the square of the rows. `sample_size` limits it to so many, the
+    same for every k.
+
+    Examples
+    --------
+    >>> sweep = sweep_k([[0], [1], [10], [11], [20], [21]], range(1, 5), random_state=0)
+    >>> sweep.dissimilarity
+    array([401.5, 101.5,   1.5,   1. ])
+    >>> sweep.best.n_clusters
+    3
+    """
+    counts = check_integers("ks", ks, minimum=1)
+    models = [KMeans(k, **params).fit(X) for k in counts]
+
+    def silhouette(model: KMeans) -> float:
+        if not 1 < np.count_nonzero(np.bincount(model.labels_)) < len(model.labels_):
+            return math.nan
+        return silhouette_score(
+            X, model.labels_, metric=model.metric, sample_size=sample_size, random_state=0, n_jobs=model.n_jobs
+        )
+
+    inertias = np.array([model.inertia_ for model in models])
+    return Sweep(np.array(counts), models, inertias, np.array(list(map(silhouette, models))))

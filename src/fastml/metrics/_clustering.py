@@ -1,0 +1,154 @@
+"""Scores for a clustering: how tight it is, how well separated, and how like another."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastml._core.clusters import ClusterSums, safe_unit
+from fastml._core.matrices import Pairs
+from fastml._core.metric import Metric, MetricLike, Precomputed, check_distances
+from fastml._core.parameters import Seed, check_integer, check_random_state
+from fastml._core.targets import check_labels, encode_labels
+from fastml._core.threads import run_chunks
+from fastml._core.types import Array, Data, Floats, Indices
+from fastml._core.validation import check_rows, check_weights, largest_magnitude
+from fastml._kernels import silhouette
+
+
+def variability(X: Data, labels: Data, *, sample_weight: Data = None) -> Floats:
+    """Each cluster's sum of squared distances to its mean, in the order of the sorted labels.
+
+    Examples
+    --------
+    >>> variability([[0], [2], [10], [16]], ["b", "b", "a", "a"])
+    array([18.,  2.])
+    """
+    rows = check_rows(X)
+    names, codes = encode_labels(check_labels(labels, len(rows), "labels"))
+    weights = check_weights(sample_weight, len(rows))
+    if (unit := safe_unit(largest_magnitude(rows), np.dtype(np.float64))) != 1:
+        rows = rows.astype(np.float64, copy=False) / unit
+    members = np.empty(len(names), np.intp)
+    members[codes] = np.arange(len(rows))
+    sums = ClusterSums(rows, weights, codes.astype(np.int32), rows[members], None)
+    sums.update(len(rows))
+    sums.recompute()
+    scatters = np.empty(len(names))
+    sums.kernel.scatters(scatters)
+    with np.errstate(over="ignore"):
+        return scatters * unit * unit
+
+
+def dissimilarity(X: Data, labels: Data, *, sample_weight: Data = None) -> float:
+    """The total of `variability`, which k-means tries to make small."""
+    return float(variability(X, labels, sample_weight=sample_weight).sum())
+
+
+def silhouette_samples(
+    X: Data, labels: Data, *, metric: MetricLike = "euclidean", n_jobs: int | None = None, **kwds: Any
+) -> Floats:
+    """How well each row sits in its cluster, from -1 to 1. No n x n matrix is formed.
+
+    That is (b - a) / max(a, b), where a is the row's mean distance to the rest of its cluster and
+    b its mean distance to the nearest other cluster. A row alone in its cluster scores 0.
+    `metric` and `kwds` are as for `pairwise_distances`.
+
+    Examples
+    --------
+    >>> silhouette_samples([[0], [1], [5]], [0, 0, 1])
+    array([0.8 , 0.75, 0.  ])
+    """
+    pairs = Pairs(X, None, metric, kwds, n_jobs)
+    pairs.check_finite()
+    count = len(pairs.X)
+    codes = encode_labels(check_labels(labels, count, "labels"))[1]
+    sizes = np.bincount(codes)
+    if not 1 < len(sizes) < count:
+        raise ValueError(
+            f"Number of labels is {len(sizes)}. Valid values are 2 to n_samples - 1 (inclusive)."
+        )
+    if isinstance(pairs.metric, Metric):
+        own, other = _from_rows(pairs.X, pairs.metric, codes, sizes, n_jobs)
+    else:
+        own, other = _from_strips(pairs, codes, sizes)
+    if not np.isfinite(own + other).all():
+        raise ValueError("The distances between the rows of X overflow. Use smaller units.")
+    others = sizes[codes] - 1
+    own /= np.maximum(others, 1)
+    larger = np.maximum(own, other)
+    scores = np.divide(other - own, larger, out=np.zeros(count), where=(others > 0) & (larger > 0))
+    return scores.astype(pairs.dtype, copy=False)  # type: ignore[no-any-return]
+
+
+def silhouette_score(
+    X: Data,
+    labels: Data,
+    *,
+    metric: MetricLike = "euclidean",
+    sample_size: int | None = None,
+    random_state: Seed = None,
+    **kwds: Any,
+) -> float:
+    """The mean of `silhouette_samples`: over all rows, or among `sample_size` random ones."""
+    if sample_size is not None:
+        size = check_integer("sample_size", sample_size, minimum=3)
+        rows = check_rows(X)
+        labels = check_labels(labels, len(rows), "labels")
+        chosen = check_random_state(random_state).permutation(len(rows))[:size]
+        X, labels = rows[chosen], labels[chosen]
+        if metric == "precomputed":
+            X = check_distances(X, "X", len(rows))[:, chosen]
+    return float(silhouette_samples(X, labels, metric=metric, **kwds).mean(dtype=np.float64))
+
+
+def adjusted_rand_score(labels_true: Data, labels_pred: Data) -> float:
+    """How alike two clusterings are: 1 if they differ only in names, and about 0 by chance.
+
+    Examples
+    --------
+    >>> adjusted_rand_score([0, 0, 1, 1], ["y", "y", "x", "x"])
+    1.0
+    """
+    _, first = encode_labels(check_labels(labels_true, None, "labels_true"))
+    names, second = encode_labels(check_labels(labels_pred, len(first), "labels_pred"))
+    both = encode_labels(first * len(names) + second)[1]
+    in_first, in_second, in_both = map(_pairs_together, (first, second, both))
+    pairs = len(first) * (len(first) - 1) // 2
+    if in_first == in_second == in_both:
+        return 1.0
+    chance = in_first * in_second
+    return 2 * (in_both * pairs - chance) / ((in_first + in_second) * pairs - 2 * chance)
+
+
+def _pairs_together(codes: Indices) -> int:
+    sizes = np.bincount(codes)
+    return int((sizes * (sizes - 1) // 2).sum())
+
+
+def _from_rows(
+    rows: Floats, metric: Metric, codes: Indices, sizes: Array, n_jobs: int | None
+) -> tuple[Floats, Floats]:
+    order = codes.argsort(kind="stable")
+    found, results = np.empty((2, len(rows))), np.empty((2, len(rows)))
+    ends = sizes.cumsum()
+    task = partial(silhouette.measure, rows[order], ends, metric.p, metric.final, found[0], found[1])
+    run_chunks(task, len(rows), len(rows) * metric.cost(rows), n_jobs, multiple=64)
+    results[:, order] = found
+    return results[0], results[1]
+
+
+def _from_strips(pairs: Pairs, codes: Indices, sizes: Array) -> tuple[Floats, Floats]:
+    count = len(codes)
+    if isinstance(pairs.metric, Precomputed) and pairs.X.diagonal().max() > 100 * np.finfo(pairs.dtype).eps:
+        raise ValueError("X has a non-zero diagonal, so it holds no distances. Use np.fill_diagonal(X, 0).")
+    order, starts = codes.argsort(kind="stable"), sizes.cumsum() - sizes
+    own, other = np.empty(count), np.empty(count)
+    for start, strip in pairs.strips(2**17 // count + 1):
+        totals = np.add.reduceat(strip.take(order, axis=1), starts, axis=1, dtype=np.float64)
+        rows = slice(start, start + len(strip))
+        cells = np.arange(len(strip)), codes[rows]
+        own[rows] = totals[cells]
+        totals[cells] = np.inf
+        other[rows] = (totals / sizes).min(axis=1)
+    return own, other

@@ -1,0 +1,115 @@
+"""The principal axes of centred data, exactly or by random projection."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._core.centred import Centred
+from fastml._core.cholesky import probes
+from fastml._core.eigen import leading_eigenpairs
+from fastml._core.parameters import Random
+from fastml._core.reduction import reduce_rows
+from fastml._core.spectrum import SPAN, arithmetic_noise, column_norms, decompose
+from fastml._core.types import Floats
+
+_SINGLE_SPAN = 2.0**-9  # products in float32 resolve this share of their terms to 5 digits
+
+
+class Components(NamedTuple):
+    axes: Floats  # orthonormal rows
+    values: Floats  # the singular values, largest first
+    rest: float  # the norm of what the axes leave of the data
+
+
+def exact_components(data: Centred, wanted: int | float) -> Components:
+    """A count of components, or the fewest that hold more than a share of the variance."""
+    if not data.is_wide and (found := _from_products(data, wanted)):
+        return found
+    matrix = reduce_rows(data).columns
+    norms = column_norms(matrix)
+    total, noise = _norm(norms), arithmetic_noise(norms, data.count)
+    if isinstance(wanted, int) and wanted < data.largest_rank:
+        spectrum = decompose(matrix, noise, wanted)
+        if (rest := _rest(spectrum.values, total)) > np.sqrt(SPAN) * total:
+            return Components(spectrum.right(), spectrum.values, rest)
+    # What is left is too small to find by subtraction, or it takes every value to know the count.
+    spectrum = decompose(matrix, noise, data.largest_rank)
+    count = _count(spectrum.values, wanted)
+    return _complete(spectrum.right(count), spectrum.values, count, _norm(spectrum.values[count:]))
+
+
+def random_components(
+    data: Centred, count: int, width: int, iterations: int, random: Random
+) -> Components:
+    """Subspace iteration on `width` vectors (Halko, Martinsson and Tropp, 2011)."""
+    short_side = min(data.count, data.features)
+    if short_side <= min(4 * (iterations + 1) * width, max(data.rows.shape) / 10):
+        return exact_components(data, count)  # it costs less
+    rows, unit = data.whole(data.rows.dtype), 1.0
+    if not 1e-8 < (total := _frobenius(rows)) < 1e12:  # squares must stay in float32's range
+        rows /= (unit := float(np.abs(rows).max()) or 1.0)
+        total = _frobenius(rows)
+    matrix = rows if data.is_wide else rows.T
+    # Only the short side is made orthogonal, which costs next to nothing.
+    image = random.standard_normal((width, matrix.shape[1])).astype(rows.dtype)
+    for _ in range(iterations + 1):
+        basis = np.linalg.qr(matrix @ image.T)[0]
+        image = basis.T @ matrix
+    image = image.astype(np.float64, copy=False)
+    spectrum = decompose(image, arithmetic_noise(column_norms(image), width), count)
+    axes = spectrum.right() if data.is_wide else spectrum.left.T @ basis.T
+    return _complete(axes, unit * spectrum.values, count, unit * _rest(spectrum.values, total))
+
+
+def _from_products(data: Centred, wanted: int | float) -> Components | None:
+    """The components from products in the data's own type, if those resolve them."""
+    is_single = data.rows.dtype == np.float32
+    products = data.products_in(np.float32) if is_single else data.products
+    if products is None:
+        return None
+    squares, vectors = leading_eigenpairs(
+        products, wanted if isinstance(wanted, int) else data.features
+    )
+    values, total = np.sqrt(squares.clip(0)), np.sqrt(products.trace())
+    count = _count(values, wanted)
+    axes, rest = vectors[:, :count].T, _rest(values[:count], total)
+    least = _SINGLE_SPAN * (np.square(axes) @ products.diagonal()) if is_single else 0
+    if (squares[:count] <= np.maximum(least, SPAN * squares[0])).any():
+        return None
+    if count == data.features:
+        return Components(axes, values, 0.0)
+    is_resolved = rest > total * np.sqrt(_SINGLE_SPAN if is_single else SPAN)
+    return Components(axes, values[:count], rest) if is_resolved else None
+
+
+def _count(values: Floats, wanted: int | float) -> int:
+    if isinstance(wanted, int):
+        return wanted
+    if not values.any():
+        return 1
+    held = np.square(values / values[0]).cumsum()
+    return 1 + int(np.searchsorted(held[:-1], wanted * held[-1], side="right"))
+
+
+def _complete(axes: Floats, values: Floats, count: int, rest: float) -> Components:
+    """Make up the count with axes along which the data does not vary."""
+    if missing := count - len(axes):
+        extra = probes(axes.shape[1], missing)
+        for _ in range(2):
+            extra = np.linalg.qr(extra - axes.T @ (axes @ extra))[0]
+        axes = np.vstack([axes, extra.T])
+    return Components(axes, np.pad(values[:count], (0, missing)), rest)
+
+
+def _rest(values: Floats, total: float) -> float:
+    """The norm that is left of `total` without these singular values."""
+    return total * float(np.sqrt(max(0, 1 - (_norm(values) / (total or 1)) ** 2)))
+
+
+def _frobenius(rows: Floats) -> float:
+    with np.errstate(all="ignore"):
+        return float(np.sqrt(np.vecdot(rows, rows).sum(dtype=np.float64)))
+
+
+def _norm(vector: Floats) -> float:
+    return float(column_norms(vector[:, None])[0])

@@ -1,0 +1,139 @@
+"""A singular value decomposition that is accurate whatever the units of the columns.
+
+LAPACK's errs by a rounding of the largest column, which can be all there is of a small one. This
+one errs in each column by that column's own noise.
+"""
+
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._core.cholesky import substitute
+from fastml._core.dependence import find_relations
+from fastml._core.eigen import leading_eigenpairs
+from fastml._core.types import Floats
+
+EPSILON = float(np.finfo(np.float64).eps)
+SPAN = 2.0**-18  # an eigenvalue this far under the largest still has 10 digits
+_SAFE = 1e60  # the squares of numbers within this factor of 1, and their squares, are in range
+
+
+class Spectrum(NamedTuple):
+    """`(left * values) @ right()`, with orthonormal vectors and positive values, largest first.
+
+    With `mixing`, the right vectors are `mixing.T @ rows`, which is costly to form for wide data
+    and seldom needed. Without it they are `rows`.
+    """
+
+    left: Floats
+    values: Floats
+    rows: Floats
+    mixing: Floats | None = None
+
+    def right(self, count: int | None = None) -> Floats:
+        """The first right vectors, as rows."""
+        return self.rows[:count] if self.mixing is None else self.mixing[:, :count].T @ self.rows
+
+    def expand(self, coordinates: Floats) -> Floats:
+        """`right().T @ coordinates`."""
+        return self.rows.T @ (coordinates if self.mixing is None else self.mixing @ coordinates)
+
+
+def decompose(matrix: Floats, noise: Floats, count: int) -> Spectrum:
+    """The first `count` singular triplets, or all that stand above the noise if they are fewer.
+
+    `matrix` has no more rows than columns. `noise` bounds the norm of each column's error.
+    """
+    spectrum = _peel(matrix, noise, count)
+    if _is_clear_of_noise(spectrum, noise) and not _mixes_relations(matrix, noise, spectrum, count):
+        return spectrum
+    # In units of the noise, the values under 1 are noise.
+    live = np.flatnonzero(noise)
+    matrix, noise, width = matrix[:, live], noise[live], len(noise)
+    scaled = _peel(matrix / noise, np.ones(len(live)), min(matrix.shape))
+    rank = int(np.count_nonzero(scaled.values > 1))
+    if len(matrix) < len(live):
+        signal = scaled.left[:, :rank]
+        spectrum = _peel(signal.T @ matrix, noise, count)
+        left, right = signal @ spectrum.left, spectrum.right()
+    else:
+        inverse = scaled.right(rank) / scaled.values[:rank, None]
+        basic, relations = find_relations(inverse, column_norms(matrix), noise)
+        lower = np.linalg.cholesky(relations @ relations.T)
+        spectrum = _peel(matrix[:, basic] @ lower, noise[basic], min(count, rank))
+        left, right = spectrum.left, spectrum.right() @ substitute(lower, relations)
+    rows = np.zeros((len(right), width))
+    rows[:, live] = right
+    return Spectrum(left, spectrum.values, rows)
+
+
+def arithmetic_noise(norms: Floats, rows: int) -> Floats:
+    """What factoring so many rows may leave in columns of these norms."""
+    return norms * (8 * EPSILON * (sqrt(rows) + sqrt(len(norms))))
+
+
+def column_norms(matrix: Floats) -> Floats:
+    """Norms that neither overflow nor underflow."""
+    norms: Floats = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+    unsafe = (norms < 1 / _SAFE) | (norms > _SAFE)
+    norms[unsafe] = np.hypot.reduce(matrix[:, unsafe], initial=0)
+    return norms
+
+
+def _is_clear_of_noise(spectrum: Spectrum, noise: Floats) -> bool:
+    """Whether no errors of these sizes could bring a value down to 0."""
+    if spectrum.values.min(initial=np.inf) > noise.max():
+        return True
+    with np.errstate(over="ignore"):
+        return bool(np.linalg.norm(spectrum.right() * noise / spectrum.values[:, None]) < 1)
+
+
+def _mixes_relations(matrix: Floats, noise: Floats, spectrum: Spectrum, count: int) -> bool:
+    """Whether some columns depend on others, and differ so in size that noise blurs how."""
+    live = np.count_nonzero(noise)
+    if len(spectrum.values) >= min(count, live) or len(matrix) < live:
+        return False
+    norms = column_norms(matrix)[noise > 0]
+    return bool(noise.max() / norms.min() > 1e-9 * (norms.min() / norms.max()))
+
+
+def _peel(matrix: Floats, noise: Floats, count: int) -> Spectrum:
+    """Take the triplets that cross-products resolve, remove them, and do the same with the rest.
+
+    A column that is used up is set to zero, or its noise would bury the smaller columns.
+    """
+    left, values, right = np.empty((len(matrix), 0)), np.empty(0), np.empty((0, len(noise)))
+    rest, basis = matrix, None
+    while len(values) < count and rest.size:
+        scaled, unit, gram = _row_products(rest)
+        if not gram.diagonal().any():
+            break
+        squares, vectors = leading_eigenpairs(gram, count - len(values))
+        taken = np.count_nonzero(squares[: count - len(values)] > SPAN * squares[0])
+        roots = np.sqrt(squares[:taken])
+        if taken == count:
+            return Spectrum(vectors[:, :taken], unit * roots, scaled, vectors[:, :taken] / roots)
+        if vectors.shape[1] < len(vectors):
+            vectors = np.linalg.qr(vectors, mode="complete")[0]
+        rest = vectors.T @ rest
+        basis = vectors if basis is None else basis @ vectors
+        left = np.hstack([left, basis[:, :taken]])
+        values = np.concatenate([values, unit * roots])
+        right = np.vstack([right, rest[:taken] / (unit * roots)[:, None]])
+        rest, basis = rest[taken:], basis[:, taken:]
+        rest -= (rest @ right.T) @ right
+        rest[:, column_norms(rest) <= noise] = 0
+        rest -= (rest @ right.T) @ right
+    return Spectrum(left, values, right)
+
+
+def _row_products(matrix: Floats) -> tuple[Floats, float, Floats]:
+    """The matrix in a unit in which it can be squared, that unit, and the products of its rows."""
+    with np.errstate(all="ignore"):
+        gram = matrix @ matrix.T
+    if _SAFE**-2 < gram.diagonal().max() < _SAFE**2:
+        return matrix, 1.0, gram
+    unit = float(np.abs(matrix).max()) or 1.0
+    scaled = matrix / unit
+    return scaled, unit, scaled @ scaled.T

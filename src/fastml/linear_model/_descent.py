@@ -1,0 +1,115 @@
+"""The lasso's solver: centred data in the form that the kernel wants, and paths through it."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fastml._core.centred import LARGEST_SIDE, Centred
+from fastml._core.parameters import check_integer, check_number
+from fastml._core.types import Array, Data, Floats
+from fastml._core.warn import warn
+from fastml._kernels import lasso
+from fastml.exceptions import ConvergenceWarning
+from fastml.linear_model._base import check_penalties
+
+_FEW_FEATURES = 400  # X'X then costs no more than a transposed copy and a few sweeps do
+
+
+class Stopping(NamedTuple):
+    max_iter: int
+    tol: float
+
+    @classmethod
+    def check(cls, max_iter: int, tol: float) -> Self:
+        return cls(check_integer("max_iter", max_iter, minimum=1), check_number("tol", tol, 0))
+
+
+class Path(NamedTuple):
+    """The solutions for one target, as a row or a value for each alpha."""
+
+    coefs: Floats
+    gaps: Floats
+    sweeps: Array
+    allowed_gap: float
+
+    @property
+    def shortfall(self) -> tuple[float, float]:
+        """The largest gap and the one allowed, or zeros if the path converged."""
+        gap = float(self.gaps.max())
+        return (gap, self.allowed_gap) if gap > self.allowed_gap else (0.0, 0.0)
+
+
+class LassoProblem:
+    """|y - Xw|² / (2 * total weight) + alpha * |w|₁, for each target."""
+
+    def __init__(self, data: Centred, *, many_alphas: bool) -> None:
+        features = data.features
+        most_features = LARGEST_SIDE if many_alphas else _FEW_FEATURES
+        self.total_weight = data.total_weight
+        self._from_products = not data.is_wide and features <= most_features
+        table = data.products if self._from_products else data.whole(by_column=True).T
+        if table is None or not data.can_square(squares := self._squares(table)):
+            raise ValueError(
+                "The lasso needs each column of X and y to be constant, or to vary by between "
+                "1e-120 and 1e120. Rescale them first."
+            )
+        if self._from_products:
+            table = table[:, :features].copy()
+        self._vectors, self._origins = table[:features], table[features:]
+        self._column_squares, self._target_squares = squares[:features], squares[features:]
+
+    def _squares(self, table: Floats) -> Floats:
+        return (
+            table.diagonal().copy() if self._from_products else np.einsum("ij,ij->i", table, table)
+        )
+
+    def choose_alphas(self, alphas: Data, eps: float) -> Floats:
+        """The given alphas from the largest down, or so many from the least that zeroes all."""
+        eps = check_number("eps", eps, 0, exclusive=True)
+        if not isinstance(alphas, Integral):
+            return -np.sort(-check_penalties("alphas", alphas))
+        correlations = self._origins if self._from_products else self._vectors @ self._origins.T
+        largest = np.abs(correlations).max() / self.total_weight or np.finfo(float).resolution
+        return largest * np.geomspace(1, eps, check_integer("alphas", alphas, minimum=1))
+
+    def solve(
+        self,
+        alphas: Floats,
+        stopping: Stopping,
+        target: int = 0,
+        start: Floats | None = None,
+        checkpoint: Callable[[], None] = lambda: None,
+    ) -> Path:
+        """The solution for each alpha in turn, each starting from the last."""
+        coef = np.zeros(len(self._vectors)) if start is None else start.astype(np.float64)
+        target_square = self._target_squares[target]
+        if not target_square:  # no gap is then allowed, and only zeros close it
+            coef[:] = 0
+        descent = lasso.Descent(
+            self._vectors,
+            self._origins[target],
+            self._column_squares,
+            target_square,
+            self._from_products,
+            coef,
+            checkpoint,
+        )
+        tolerance, weight = stopping.tol * target_square, self.total_weight
+        coefs = np.empty((len(alphas), len(coef)))
+        gaps, sweeps = np.empty(len(alphas)), np.empty(len(alphas), np.intp)
+        for step, alpha in enumerate(alphas.tolist()):
+            gaps[step], sweeps[step] = descent.solve(alpha * weight, tolerance, stopping.max_iter)
+            coefs[step] = coef
+        return Path(coefs, gaps / weight, sweeps, tolerance / weight)
+
+
+def warn_unless_converged(shortfalls: list[tuple[float, float]], stopping: Stopping) -> None:
+    gap, allowed = max(shortfalls)
+    if gap:
+        message = (
+            f"The lasso did not converge in max_iter={stopping.max_iter} sweeps: its duality gap "
+            f"is {gap:.3g}, and tol allows {allowed:.3g}. Raise max_iter, tol or alpha."
+        )
+        warn(ConvergenceWarning(message))

@@ -1,0 +1,128 @@
+"""Solvers of |y - Xw|² + alpha |w|². Weights come as a column for each target."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from fastml._core.centred import Centred, check_side
+from fastml._core.cholesky import Cholesky
+from fastml._core.reduction import WORST_CONDITION, reduce_rows
+from fastml._core.spectrum import arithmetic_noise, column_norms, decompose
+from fastml._core.types import Floats
+
+_GOOD_CONDITION = 100  # below this, cross-products lose under a digit more than QR does
+_REFINABLE_CONDITION = 1e9  # one step of refinement squares an error of 1e-7
+
+
+class Decomposition:
+    """One factorisation of the data, which serves every alpha.
+
+    With `rounded`, a direction counts as absent if the rounding of X's own values could explain it,
+    as it does for columns x and 3x. A penalty makes that decision needless.
+    """
+
+    def __init__(self, data: Centred, *, rounded: bool = False) -> None:
+        self.data, self.reduced = data, reduce_rows(data)
+        norms = column_norms(self.reduced.columns)
+        noise = arithmetic_noise(norms, data.count)
+        if rounded:
+            sizes = np.hypot(norms, data.origin[: data.features] * np.sqrt(data.total_weight))
+            # The cap keeps a column that varies only in its last bits, as 1e15 + (0, 2) does.
+            noise += np.minimum(np.finfo(data.rows.dtype).eps * sizes, norms / 100)
+        self.spectrum = decompose(self.reduced.columns, noise, data.largest_rank)
+        self.values = self.spectrum.values
+        self.coordinates = self.spectrum.left.T @ self.reduced.targets
+
+    def solve(self, alpha: Floats | float) -> Floats:
+        """The weights for one alpha, or one for each target. Of equal fits, the smallest."""
+        (columns, targets, cholesky), spectrum = self.reduced, self.spectrum
+        values = self.values[:, None]
+        penalty = alpha / values
+        position = self.coordinates / (values + penalty)
+        coef = spectrum.expand(position)
+        for _ in range(2):  # these steps win back the digits that the spectrum lacks
+            misfit = spectrum.left.T @ (targets - columns @ coef)
+            step = (misfit - penalty * position) / (values + penalty)
+            position += step
+            coef += spectrum.expand(step)
+        if cholesky is not None:
+            _refine(self.data, coef, alpha, cholesky, lambda g: self._newton_step(g, alpha))
+        return coef
+
+    def _newton_step(self, gradient: Floats, alpha: Floats | float) -> Floats:
+        right = self.spectrum.right()
+        curvatures: Floats = np.square(self.values)[:, None] + alpha
+        return right.T @ (right @ gradient / curvatures)
+
+    @cached_property
+    def least_squares(self) -> Floats:
+        return self.solve(0.0)
+
+    @cached_property
+    def misfit(self) -> Floats:
+        """The norm of each target's residuals from `least_squares`."""
+        data, cholesky = self.data, self.reduced.cholesky
+        if len(self.values) == data.freedom:
+            return np.zeros(data.targets.shape[1])
+        if cholesky is not None and data.products is not None:
+            total = data.products.diagonal()[data.features :]
+            unexplained = total - np.square(self.coordinates).sum(axis=0)
+            if (unexplained >= total * cholesky.condition / WORST_CONDITION).all():
+                return np.sqrt(unexplained)
+        parts = [column_norms(residuals(block, self.least_squares)) for _, block in data.blocks()]
+        return column_norms(np.array(parts))
+
+
+def solve_ridge(data: Centred, alphas: Floats) -> Floats:
+    """The weights for one alpha, or one for each target: by Cholesky alone where that is safe."""
+    if alphas.min() == alphas.max() > 0:
+        coef = (_solve_wide if data.is_wide else _solve_tall)(data, alphas[0])
+        if coef is not None:
+            return coef
+    return Decomposition(data, rounded=not alphas.all()).solve(alphas)
+
+
+def residuals(block: Floats, coef: Floats) -> Floats:
+    """What `coef` leaves of the targets in one of `Centred.blocks`."""
+    return block[:, len(coef) :] - block[:, : len(coef)] @ coef
+
+
+def _solve_tall(data: Centred, alpha: float) -> Floats | None:
+    features, products = data.features, data.products
+    if products is None:
+        return None
+    cholesky = Cholesky.of(products[:features, :features], _REFINABLE_CONDITION, alpha)
+    if cholesky is None:
+        return None
+    coef = cholesky.solve(products[:features, features:])
+    _refine(data, coef, alpha, cholesky, cholesky.solve)
+    return coef
+
+
+def _solve_wide(data: Centred, alpha: float) -> Floats | None:
+    check_side(data.count, "rows")
+    columns, targets = np.hsplit(data.whole(), [data.features])
+    with np.errstate(all="ignore"):
+        gram = columns @ columns.T
+        if data.centre:
+            # Centring empties one direction, which would spoil the condition. The targets have no
+            # part along it, so filling it changes nothing else.
+            gram += np.outer(data.roots * (gram.diagonal().mean() / data.total_weight), data.roots)
+    cholesky = Cholesky.of(gram, WORST_CONDITION, alpha)
+    return None if cholesky is None else columns.T @ cholesky.solve(targets)
+
+
+def _refine(
+    data: Centred,
+    coef: Floats,
+    alpha: Floats | float,
+    cholesky: Cholesky,
+    newton_step: Callable[[Floats], Floats],
+) -> None:
+    """Correct weights that came from cross-products, by their residuals on the data itself."""
+    if cholesky.condition > _GOOD_CONDITION:
+        gradient = -alpha * coef
+        for _, block in data.blocks():
+            gradient += block[:, : len(coef)].T @ residuals(block, coef)
+        coef += newton_step(gradient)

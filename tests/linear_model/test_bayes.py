@@ -1,0 +1,134 @@
+import numpy as np
+import pytest
+import rational
+import scipy.stats
+import sklearn.linear_model
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastml.exceptions import ConvergenceWarning, NotFittedError
+from fastml.linear_model import BayesianRidge
+
+Z90 = scipy.stats.norm.ppf(0.95)
+
+
+def drawn_from_the_model(rng, rows, columns):
+    """Weights of precision 1/4 and noise of precision 4, about an offset."""
+    X, coef = rng.normal(3, 1, (rows, columns)), rng.normal(0, 2, columns)
+    return X, X @ coef + 7 + rng.normal(0, 0.5, rows), coef
+
+
+@pytest.mark.parametrize("shape", [(20, 5), (5, 8)])
+@pytest.mark.parametrize("orders", [0, 6])
+def test_the_posterior_for_fixed_precisions_is_exact(shape, orders):
+    X, y, _ = drawn_from_the_model(np.random.default_rng(0), *shape)
+    X *= np.logspace(-orders, orders, shape[1])
+    truth = rational.Fit(X, y, 0.25 / 4)
+    model = BayesianRidge(alpha_fixed=4, lambda_fixed=0.25).fit(X, y)
+    assert (model.alpha_, model.lambda_) == (4, 0.25)
+    assert_allclose(model.coef_, truth.coef, rtol=1e-9)
+    scales = np.outer(*[np.sqrt(truth.inverse.diagonal())] * 2)
+    assert_allclose(4 * model.sigma_ / scales, truth.inverse / scales, atol=1e-9)
+    gaps = X[:3] * 1.5 - X.mean(axis=0)
+    variances = (np.vecdot(gaps @ truth.inverse, gaps) + 1 + 1 / len(X)) / 4
+    assert_allclose(model.predict(X[:3] * 1.5, return_std=True)[1] ** 2, variances, rtol=1e-8)
+
+
+@pytest.mark.parametrize("shape", [(60, 8), (15, 40)])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_agrees_with_scikit_learn(shape, intercept):
+    X, y, _ = drawn_from_the_model(np.random.default_rng(0), *shape)
+    weights, options = (
+        1 + np.arange(len(X)) % 3,
+        {"fit_intercept": intercept, "compute_score": True},
+    )
+    ours = BayesianRidge(**options).fit(X, y, weights)
+    theirs = sklearn.linear_model.BayesianRidge(**options).fit(X, y, weights)
+    for name in ("coef_", "intercept_", "alpha_", "lambda_", "sigma_", "scores_", "X_offset_"):
+        assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-6, atol=1e-9)
+
+
+@pytest.mark.parametrize("fixed", [{}, {"alpha_fixed": 1.0}, {"lambda_fixed": 9.0}], ids=str)
+def test_the_learned_precisions_maximise_the_evidence(fixed):
+    X, y, _ = drawn_from_the_model(np.random.default_rng(0), 30, 4)
+
+    def evidence(noise, prior):
+        return scipy.stats.multivariate_normal.logpdf(y, cov=X @ X.T / prior + np.eye(30) / noise)
+
+    flat = dict.fromkeys(["alpha_1", "alpha_2", "lambda_1", "lambda_2"], 0)
+    model = BayesianRidge(fit_intercept=False, tol=1e-9, compute_score=True, **flat, **fixed)
+    model.fit(X, y)
+    best = evidence(model.alpha_, model.lambda_)
+    assert model.scores_[-1] == pytest.approx(best)
+    for factor in (0.999, 1.001):
+        assert "alpha_fixed" in fixed or evidence(model.alpha_ * factor, model.lambda_) < best
+        assert "lambda_fixed" in fixed or evidence(model.alpha_, model.lambda_ * factor) < best
+
+
+@pytest.mark.parametrize("units", [[1e7, 1], [1e-7, 1e-7], [1, 1e-7], [1e9, 1e9]], ids=str)
+def test_no_unit_hides_a_column(units):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((200, 2))
+    model = BayesianRidge().fit(X * units, X @ [1, 5] + rng.normal(0, 0.01, 200))
+    assert_allclose(model.coef_ * units, [1, 5], rtol=0.01)
+    assert model.alpha_ == pytest.approx(1e4, rel=0.3)
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "fixed"), [(150, 10, {}), (6, 10, {"alpha_fixed": 4, "lambda_fixed": 0.25})]
+)
+def test_ninety_percent_intervals_cover_ninety_percent(rows, columns, fixed):
+    rng, weights, targets = np.random.default_rng(0), [], []
+    for _ in range(300):
+        X, y, coef = drawn_from_the_model(rng, rows + 10, columns)
+        model = BayesianRidge(**fixed).fit(X[:rows], y[:rows])
+        mean, deviation = model.predict(X[rows:], return_std=True)
+        weights.append(np.abs(coef - model.coef_) < Z90 * np.sqrt(model.sigma_.diagonal()))
+        targets.append(np.abs(y[rows:] - mean) < Z90 * deviation)
+    assert np.mean(weights) == pytest.approx(0.9, abs=0.025)
+    assert np.mean(targets) == pytest.approx(0.9, abs=0.025)
+
+
+@pytest.mark.parametrize("shape", [(20, 4), (3, 5)])
+def test_draws_have_the_posterior_mean_and_covariance(shape):
+    X, y, _ = drawn_from_the_model(np.random.default_rng(0), *shape)
+    model = BayesianRidge(alpha_fixed=4).fit(X, y)
+    draws = model.sample_posterior(40_000, random_state=0)
+    white = np.linalg.solve(np.linalg.cholesky(model.sigma_), (draws - model.coef_).T)
+    assert_allclose(white.mean(axis=1), 0, atol=0.02)
+    assert_allclose(np.cov(white), np.eye(shape[1]), atol=0.03)
+    assert_array_equal(model.sample_posterior(5, 1), model.sample_posterior(5, 1))
+
+
+def test_expectation_is_the_mean_of_the_draws_with_its_error():
+    X, y, _ = drawn_from_the_model(np.random.default_rng(0), 20, 40)
+    model = BayesianRidge(alpha_fixed=4).fit(X, y)
+    mean, error = model.expectation(np.square, 4000, random_state=0)
+    squares = np.square(model.sample_posterior(4000, random_state=0))
+    assert_allclose(mean, squares.mean(axis=0))
+    assert_allclose(error, scipy.stats.sem(squares))
+    assert (np.abs(mean - model.coef_**2 - model.sigma_.diagonal()) < 4 * error).all()
+
+
+def test_expectation_refuses_what_has_no_mean():
+    with pytest.raises(NotFittedError):
+        BayesianRidge().expectation(sum)
+    model = BayesianRidge(alpha_fixed=1, lambda_fixed=1).fit(np.eye(3), [1, 2, 3])
+    with pytest.raises(ValueError, match="f returned NaN or infinity"):
+        model.expectation(lambda w: np.inf if w[0] > 0 else 0, 100, 0)
+    with pytest.raises(ValueError, match="A result has shape"):
+        model.expectation(lambda w: w[w > 0], 100, 0)
+
+
+def test_very_wide_data_needs_no_square_matrix():
+    X, y, _ = drawn_from_the_model(np.random.default_rng(0), 4, 100_000)
+    model = BayesianRidge(alpha_fixed=4, lambda_fixed=0.25).fit(X, y)
+    assert model.sample_posterior(2, 0).shape == (2, 100_000)
+    assert_allclose(model.predict(X, return_std=True)[1], 0.5**0.5, rtol=1e-5)
+    with pytest.raises(ValueError, match="With 100,000 columns this needs a square matrix"):
+        _ = model.sigma_
+
+
+def test_running_out_of_updates_warns():
+    X, y, _ = drawn_from_the_model(np.random.default_rng(0), 20, 4)
+    with pytest.warns(ConvergenceWarning, match="max_iter=1 "):
+        assert BayesianRidge(max_iter=1).fit(X, y).n_iter_ == 1

@@ -1,5 +1,6 @@
 """Principal component analysis."""
 
+from math import sqrt
 from numbers import Integral
 from typing import Any, Self
 
@@ -167,7 +168,9 @@ class PCA(Transformer):
             distances[span] = np.square(scores) @ along + np.vecdot(block, block) * across
         others = [across] * (self.n_features_in_ - self.n_components_)
         log_scale = float(np.log(np.append(along, others) / (2 * np.pi)).sum())
-        return (log_scale - distances) / 2
+        distances -= log_scale
+        distances /= -2
+        return distances
 
     def score(self, X: Data, y: Data = None) -> float:
         """The mean of `score_samples`. y is not used."""
@@ -190,7 +193,7 @@ class PCA(Transformer):
         return random_components(data, wanted, min(wanted + extra, most), iterations, random)
 
     def _deviations(self) -> Floats:
-        return self.singular_values_ / (self.n_samples_ - 1) ** 0.5
+        return self.singular_values_ / sqrt(self.n_samples_ - 1)
 
     def _precisions(self) -> tuple[Floats, float]:
         """Those along the components, and that across them."""

@@ -7,7 +7,8 @@ from fastml._core.eigen import leading_eigenpairs
 SIZE = 420
 SPECTRA = {
     "decaying": 1 / np.arange(1, SIZE + 1) ** 2,
-    "repeated": np.r_[[2.0] * 3, 1 / np.arange(1, SIZE - 2) ** 2],
+    "pair": np.r_[[2.0] * 2, 1 / np.arange(1, SIZE - 1) ** 2],
+    "five equal": np.r_[[2.0] * 5, 1.99, 1 / np.arange(1, SIZE - 5) ** 4],
     "flat": np.linspace(1, 0.5, SIZE),
     "equal": np.ones(SIZE),
     "low rank": np.r_[3.0, 2.0, np.zeros(SIZE - 2)],
@@ -23,4 +24,4 @@ def test_the_leading_pairs_are_exact(name):
     assert_allclose(values[:4], SPECTRA[name][:4], atol=1e-13)
     assert_allclose(matrix @ vectors, vectors * values, atol=1e-12)
     assert_allclose(vectors.T @ vectors, np.eye(len(values)), atol=1e-12)
-    assert len(values) == 4 or name not in ("decaying", "repeated")  # Lanczos served these
+    assert len(values) == 4 or name not in ("decaying", "pair")  # Lanczos served these

@@ -13,6 +13,7 @@ LARGEST_SIDE = 2**15  # a square matrix of float64 with this side takes 8 GiB
 
 _BLOCK_VALUES = 2**16  # these stay in the cache between being centred and being used
 _PRODUCT_ROWS = 4096  # with fewer, adding up the blocks' products slows BLAS by over 5%
+_TRANSPOSED_ROWS = 32  # transposing is quick only in runs of several cache lines
 _NARROW = 16  # numpy walks rows shorter than this several times slower than it walks columns
 
 
@@ -58,12 +59,7 @@ class Centred:
     @cached_property
     def remainder(self) -> Floats:
         """The means of the columns and of the targets, less `origin`."""
-        with np.errstate(all="ignore"):
-            blocks = self._shifted(np.float64, block_height(self.width))
-            sums = sum((self.roots[span] @ block for span, block in blocks), np.zeros(self.width))
-        if not self._are_finite(sums):
-            raise ValueError("The sums of the data overflow. Divide it by a constant first.")
-        return sums * (self.centre / self.total_weight)
+        return self._mean_of(self._shifted(np.float64, block_height(self.width)))
 
     @property
     def mean(self) -> Floats:
@@ -73,15 +69,15 @@ class Centred:
         """The columns and targets side by side, in float64. Each block overwrites the last."""
         remainder = self.remainder
         for span, block in self._shifted(np.float64, height or block_height(self.width)):
-            block -= remainder if self.weights is None else self.roots[span, None] * remainder
-            yield span, block
+            yield span, self._take_off(remainder, span, block)
 
     def whole(self, dtype: DTypeLike = np.float64, *, by_column: bool = False) -> Floats:
         """All the blocks in one new array, which is in Fortran's order if `by_column`."""
         whole = np.empty((self.count, self.width), dtype, order="F" if by_column else "C")
-        # Transposing is quick only in runs of several cache lines.
-        for span, block in self.blocks(max(block_height(self.width), 32 * by_column)):
-            whole[span] = block
+        height = max(block_height(self.width), _TRANSPOSED_ROWS * by_column)
+        self.remainder = self._mean_of(self._shifted(dtype, height, whole))
+        for span in spans(self.count, self.count if self.weights is None else height):
+            self._take_off(self.remainder.astype(dtype), span, whole[span])
         return whole
 
     @cached_property
@@ -96,7 +92,7 @@ class Centred:
         with np.errstate(all="ignore"):
             for span, block in self._shifted(dtype, self.product_height):
                 total += block.T @ block
-                sums += self.roots[span].astype(dtype, copy=False) @ block
+                sums += self._sum(span, block)
             if not (self._are_finite(sums) and self.can_square(total.diagonal(), dtype)):
                 return None
         self.remainder = sums * (self.centre / self.total_weight)
@@ -123,17 +119,40 @@ class Centred:
                 return False
         return True
 
-    def _shifted(self, dtype: DTypeLike, height: int) -> Iterator[tuple[slice, Floats]]:
-        """`blocks`, measured from `origin` rather than from the mean."""
+    def _shifted(
+        self, dtype: DTypeLike, height: int, whole: Floats | None = None
+    ) -> Iterator[tuple[slice, Floats]]:
+        """`blocks`, measured from `origin` rather than from the mean, and kept in `whole`."""
         features, origin = self.features, self.origin.astype(dtype)
         buffer = _buffer(min(height, self.count), self.width, dtype)
         for span in spans(self.count, height):
-            block = buffer[: span.stop - span.start]
+            if whole is not None and whole.flags.c_contiguous:
+                block = whole[span]
+            else:
+                block = buffer[: span.stop - span.start]
             np.subtract(self.rows[span], origin[:features], out=block[:, :features])
             np.subtract(self.targets[span], origin[features:], out=block[:, features:])
             if self.weights is not None:
                 block *= self.roots[span, None]
+            if whole is not None:
+                whole[span] = block  # numpy skips this if they are the same memory
             yield span, block
+
+    def _take_off(self, remainder: Floats, span: slice, block: Floats) -> Floats:
+        block -= remainder if self.weights is None else self.roots[span, None] * remainder
+        return block
+
+    def _mean_of(self, blocks: Iterator[tuple[slice, Floats]]) -> Floats:
+        sums = np.zeros(self.width)
+        with np.errstate(all="ignore"):
+            for span, block in blocks:
+                sums += self._sum(span, block)
+        if not self._are_finite(sums):
+            raise ValueError("The sums of the data overflow. Divide it by a constant first.")
+        return sums * (self.centre / self.total_weight)
+
+    def _sum(self, span: slice, block: Floats) -> Floats:
+        return self.roots[span].astype(block.dtype, copy=False) @ block
 
     def _are_finite(self, sums: Floats) -> bool:
         """False if the sums overflowed. Raises an error if it is the rows that are not finite."""

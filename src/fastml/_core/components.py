@@ -23,7 +23,9 @@ class Components(NamedTuple):
 
 def exact_components(data: Centred, wanted: int | float) -> Components:
     """A count of components, or the fewest that hold more than a share of the variance."""
-    if not data.is_wide and (found := _from_products(data, wanted)):
+    # The last values of nearly square data are seldom large enough for products to resolve.
+    is_tall = data.count > data.features * (1.25 if wanted == data.features else 1)
+    if is_tall and (found := _from_products(data, wanted)):
         return found
     matrix = reduce_rows(data).columns
     norms = column_norms(matrix)

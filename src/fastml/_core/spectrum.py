@@ -48,24 +48,11 @@ def decompose(matrix: Floats, noise: Floats, count: int) -> Spectrum:
     spectrum = _peel(matrix, noise, count)
     if _is_clear_of_noise(spectrum, noise) and not _mixes_relations(matrix, noise, spectrum, count):
         return spectrum
-    # In units of the noise, the values under 1 are noise.
     live = np.flatnonzero(noise)
-    matrix, noise, width = matrix[:, live], noise[live], len(noise)
-    scaled = _peel(matrix / noise, np.ones(len(live)), min(matrix.shape))
-    rank = int(np.count_nonzero(scaled.values > 1))
-    if len(matrix) < len(live):
-        signal = scaled.left[:, :rank]
-        spectrum = _peel(signal.T @ matrix, noise, count)
-        left, right = signal @ spectrum.left, spectrum.right()
-    else:
-        inverse = scaled.right(rank) / scaled.values[:rank, None]
-        basic, relations = find_relations(inverse, column_norms(matrix), noise)
-        lower = np.linalg.cholesky(relations @ relations.T)
-        spectrum = _peel(matrix[:, basic] @ lower, noise[basic], min(count, rank))
-        left, right = spectrum.left, spectrum.right() @ substitute(lower, relations)
-    rows = np.zeros((len(right), width))
-    rows[:, live] = right
-    return Spectrum(left, spectrum.values, rows)
+    spectrum = _peel_without_noise(matrix[:, live], noise[live], count)
+    right = np.zeros((len(spectrum.values), len(noise)))
+    right[:, live] = spectrum.right()
+    return Spectrum(spectrum.left, spectrum.values, right)
 
 
 def arithmetic_noise(norms: Floats, rows: int) -> Floats:
@@ -91,11 +78,26 @@ def _is_clear_of_noise(spectrum: Spectrum, noise: Floats) -> bool:
 
 def _mixes_relations(matrix: Floats, noise: Floats, spectrum: Spectrum, count: int) -> bool:
     """Whether some columns depend on others, and differ so in size that noise blurs how."""
-    live = np.count_nonzero(noise)
+    live = int(np.count_nonzero(noise))
     if len(spectrum.values) >= min(count, live) or len(matrix) < live:
         return False
     norms = column_norms(matrix)[noise > 0]
     return bool(noise.max() / norms.min() > 1e-9 * (norms.min() / norms.max()))
+
+
+def _peel_without_noise(matrix: Floats, noise: Floats, count: int) -> Spectrum:
+    """Settle the rank first. In units of the noise, it is the number of values above 1."""
+    scaled = _peel(matrix / noise, np.ones(len(noise)), min(matrix.shape))
+    rank = int(np.count_nonzero(scaled.values > 1))
+    if len(matrix) < len(noise):
+        signal = scaled.left[:, :rank]
+        spectrum = _peel(signal.T @ matrix, noise, count)
+        return spectrum._replace(left=signal @ spectrum.left)
+    inverse = scaled.right(rank) / scaled.values[:rank, None]
+    basic, relations = find_relations(inverse, column_norms(matrix), noise)
+    lower: Floats = np.linalg.cholesky(relations @ relations.T)
+    spectrum = _peel(matrix[:, basic] @ lower, noise[basic], min(count, rank))
+    return Spectrum(spectrum.left, spectrum.values, spectrum.right() @ substitute(lower, relations))
 
 
 def _peel(matrix: Floats, noise: Floats, count: int) -> Spectrum:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastml._core.centred import block_height, spans
-from fastml._core.moments import Moments
 from fastml._core.parameters import (
     Seed,
     check_flag,
@@ -14,6 +13,7 @@ from fastml._core.parameters import (
     check_number,
     check_random_state,
 )
+from fastml._core.running import RunningMoments
 from fastml._core.types import Data, Floats
 from fastml._core.validation import as_floats
 from fastml._core.warn import warn
@@ -186,7 +186,7 @@ class BayesianRidge(LinearModel):
         count, random = check_integer("n", n, minimum=2), check_random_state(random_state)
         if not callable(f):
             raise TypeError(f"f must be a function of the weights, not {f!r}.")
-        moments = Moments()
+        moments = RunningMoments()
         for span in spans(count, block_height(self.n_features_in_)):
             for weights in self.sample_posterior(span.stop - span.start, random):
                 if not np.isfinite(value := as_floats(f(weights), "f(weights)")).all():

@@ -27,7 +27,9 @@ class _Rows(NamedTuple):
     slack: Floats  # 1 less the leverage
 
     def pick(self, chosen: Array) -> "_Rows":
-        return self._make(part[chosen] for part in self)
+        return _Rows(
+            self.indices[chosen], self.basis[chosen], self.residuals[chosen], self.slack[chosen]
+        )
 
 
 def leave_one_out(problem: Decomposition, alphas: Floats) -> Iterator[tuple[Indices, Floats]]:

@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from fastml._core.parameters import Seed, check_choice, check_flag, check_random_state
+from fastml._core.parameters import Seed, check_choice, check_flag, check_number, check_random_state
 from fastml._core.types import Data
 from fastml.linear_model._base import LinearModel, check_penalties
 from fastml.linear_model._squares import solve_ridge
@@ -18,8 +18,8 @@ class Ridge(LinearModel):
     fit_intercept : bool
     solver : "auto", "cholesky" or "svd"
         All mean the exact solution, by the method that the data's condition calls for.
-    copy_X, random_state
-        No effect: X is never changed, and nothing is random.
+    copy_X, tol, random_state
+        No effect: X is never changed, and nothing is approximate or random.
 
     Attributes
     ----------
@@ -38,12 +38,14 @@ class Ridge(LinearModel):
         *,
         fit_intercept: bool = True,
         copy_X: bool = True,
+        tol: float = 1e-4,
         solver: str = "auto",
         random_state: Seed = None,
     ) -> None:
         self.alpha = alpha
         self.fit_intercept = fit_intercept
         self.copy_X = copy_X
+        self.tol = tol
         self.solver = solver
         self.random_state = random_state
 
@@ -51,6 +53,7 @@ class Ridge(LinearModel):
         """Fit X of shape (rows, features) to y of shape (rows,) or (rows, targets)."""
         alphas = check_penalties("alpha", self.alpha)
         check_flag("copy_X", self.copy_X)
+        check_number("tol", self.tol, 0)
         check_choice("solver", self.solver, ("auto", "cholesky", "svd"))
         check_random_state(self.random_state)
         data, is_table = self._check_data(X, y, sample_weight)

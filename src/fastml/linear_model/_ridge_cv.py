@@ -1,6 +1,5 @@
 """Ridge regression that chooses its own penalty."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +13,7 @@ from fastml.linear_model._leave_one_out import leave_one_out
 from fastml.linear_model._ridge import Ridge
 from fastml.linear_model._squares import Decomposition, solve_ridge
 from fastml.model_selection import check_cv
-
-Scorer = Callable[..., float]
+from fastml.model_selection._scoring import Scorer, check_scoring
 
 
 class RidgeCV(LinearModel):
@@ -86,7 +84,7 @@ class RidgeCV(LinearModel):
                 raise ValueError(f"{name}=True works only when leaving one out. Set cv=None.")
         if self.cv is None and groups is not None:
             raise ValueError("groups has no effect when leaving one out. Pass a splitter as cv.")
-        scorer = _check_scoring(self.scoring)
+        scorer = _check_scoring(self.scoring, sample_weight is not None)
         data, is_table = self._check_data(X, y, sample_weight)
         kept = {}
         if self.cv is None:
@@ -159,15 +157,12 @@ def _check_leave_one_out(data: Centred, alphas: Floats) -> Decomposition:
     return Decomposition(data)
 
 
-def _check_scoring(scoring: Any) -> Scorer | None:
-    if isinstance(scoring, str):
+def _check_scoring(scoring: str | Scorer | None, weighted: bool) -> Scorer | None:
+    if weighted and isinstance(scoring, str):  # our own named scorers take no weights
         from sklearn.metrics import get_scorer
 
         scoring = get_scorer(scoring)
-    if scoring is not None and not callable(scoring):
-        raise TypeError(f"scoring must be None, a name or a function, not {scoring!r}.")
-    scorer: Scorer | None = scoring
-    return scorer
+    return None if scoring is None else check_scoring(scoring)
 
 
 def _score_fold(

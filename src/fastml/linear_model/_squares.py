@@ -51,9 +51,8 @@ class Decomposition:
         return coef
 
     def _newton_step(self, gradient: Floats, alpha: Floats | float) -> Floats:
-        right = self.spectrum.right()
-        curvatures: Floats = np.square(self.values)[:, None] + alpha
-        return right.T @ (right @ gradient / curvatures)
+        curvatures = np.square(self.values)[:, None] + alpha
+        return self.spectrum.expand(self.spectrum.right() @ gradient / curvatures)
 
     @cached_property
     def least_squares(self) -> Floats:
@@ -67,7 +66,7 @@ class Decomposition:
             return np.zeros(data.targets.shape[1])
         if cholesky is not None and data.products is not None:
             total = data.products.diagonal()[data.features :]
-            unexplained = total - np.square(self.coordinates).sum(axis=0)
+            unexplained: Floats = total - np.square(self.coordinates).sum(axis=0)
             if (unexplained >= total * cholesky.condition / WORST_CONDITION).all():
                 return np.sqrt(unexplained)
         parts = [column_norms(residuals(block, self.least_squares)) for _, block in data.blocks()]

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastml._core.base import clone
-from fastml._core.moments import Moments
 from fastml._core.parameters import Seed, check_integer, check_random_state
+from fastml._core.running import RunningMoments
 from fastml._core.samples import count_samples, take_samples
 from fastml._core.targets import check_targets
 from fastml._core.types import Data
@@ -68,7 +68,7 @@ def bias_variance(
     check_targets(y_train, count, "y_train")
     true = check_targets(y_test, count_samples(X_test=X_test), "y_test")
     true = true.reshape(len(true), -1)
-    errors = Moments()
+    errors = RunningMoments()
     for _ in range(rounds):
         rows = random.choice(count, count)
         model = clone(estimator)

@@ -7,7 +7,7 @@ import numpy as np
 from fastml._core.types import Floats
 
 
-class Moments:
+class RunningMoments:
     """Welford's running sums in float64, which do not cancel however large the mean."""
 
     def __init__(self) -> None:

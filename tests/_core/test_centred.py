@@ -9,21 +9,24 @@ from fastml._core.centred import LARGEST_SIDE, Centred
 
 @pytest.mark.parametrize("shape", [(7, 3), (50_000, 2), (9000, 20)])
 @pytest.mark.parametrize("weighted", [False, True])
-def test_blocks_and_products_are_those_of_the_centred_data(shape, weighted):
+@pytest.mark.parametrize("targets", [1, 12])
+def test_blocks_and_products_are_those_of_the_centred_data(shape, weighted, targets):
     rng = np.random.default_rng(0)
-    table = np.sort(rng.integers(100, size=(shape[0], shape[1] + 1)), axis=0).astype(float)
+    table = np.sort(rng.integers(100, size=(shape[0], shape[1] + targets)), axis=0).astype(float)
     weights = rng.random(len(table)) ** 8 if weighted else None
     expected = table - np.average(table, axis=0, weights=weights)
     expected *= np.sqrt(weights)[:, None] if weighted else 1
     X, y = np.hsplit(table + 1e15, [shape[1]])
     assert_allclose(Centred(X, y, weights).whole(), expected, atol=1e-11)
     assert_allclose(Centred(X, y, weights).whole(by_column=True), expected, atol=1e-11)
-    assert_allclose(Centred(X, y, weights).products, expected.T @ expected, rtol=1e-12)
+    gram, moments, squares = Centred(X, y, weights).products
+    assert_allclose(np.hstack([gram, moments]), expected.T[: shape[1]] @ expected, rtol=1e-12)
+    assert_allclose(squares, np.square(expected).sum(axis=0), rtol=1e-12)
 
 
 def test_a_constant_column_is_exactly_zero():
     data = Centred(np.full((1000, 2), 1e9 + 0.1), weights=np.linspace(0, 1, 1000))
-    assert_array_equal(data.products, np.zeros((2, 2)))
+    assert_array_equal(data.products.gram, np.zeros((2, 2)))
     assert not data.whole().any()
 
 

@@ -1,4 +1,3 @@
-import signal
 import threading
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastml
 from fastml.exceptions import ConvergenceWarning
 from fastml.linear_model import LassoCV
+from fastml.linear_model._lasso_cv import _run_interruptibly
 
 pytestmark = pytest.mark.kernel
 
@@ -58,15 +58,20 @@ def test_a_fold_without_weight_is_refused():
 
 
 @pytest.mark.usefixtures("three_threads")
-def test_ctrl_c_stops_every_fold():
-    """With no gap allowed and no limit on sweeps, only the signal can end this fit."""
-    X, y = problem(150, 300)
-    main = threading.main_thread().ident
-    timer = threading.Timer(0.2, signal.pthread_kill, (main, signal.SIGINT))
-    timer.start()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            LassoCV(alphas=[1e-9], tol=0, max_iter=10**15).fit(X, y)
-    finally:
-        timer.cancel()
-    assert LassoCV(alphas=5, eps=0.1).fit(X, y).score(X, y) > 0.5
+def test_ctrl_c_in_the_main_thread_ends_the_other_folds():
+    all_started = threading.Barrier(3, timeout=60)
+    ended = []
+
+    def endless(fold, checkpoint):
+        all_started.wait()
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+        try:
+            while True:
+                checkpoint()
+        finally:
+            ended.append(fold)
+
+    with pytest.raises(KeyboardInterrupt):
+        _run_interruptibly(endless, [0, 1, 2], 3)
+    assert len(ended) == 2

@@ -92,6 +92,17 @@ def test_agrees_with_scikit_learn(shape, options):
         assert_allclose(getattr(ours, name), getattr(theirs, name), 1e-7, 1e-9, strict=True)
 
 
+@pytest.mark.parametrize("design", [plain, wide, repeated_columns, outlier])
+def test_very_many_targets_are_each_fitted_as_if_alone(design):
+    rng = np.random.default_rng(0)
+    X = design(rng)
+    y = rng.standard_normal((len(X), 100_000))  # their products would take 80 GB
+    together = RidgeCV(store_cv_results=True).fit(X, y)
+    alone = RidgeCV(store_cv_results=True).fit(X, y[:, -1])
+    assert_allclose(together.cv_results_[:, -1], alone.cv_results_, rtol=1e-4)
+    assert_allclose(together.coef_[-1], Ridge(together.alpha_).fit(X, y[:, -1]).coef_, rtol=1e-6)
+
+
 def test_groups_reach_the_splitter():
     X, y = np.random.default_rng(0).standard_normal((2, 30, 3))
     groups = np.arange(30) % 5

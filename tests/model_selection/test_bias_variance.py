@@ -58,7 +58,9 @@ def test_frames_reach_a_pipeline_and_lists_give_the_same(split):
     frame, test_frame = (pd.DataFrame(rows, columns=["x"]) for rows in (X, X_test))
     pipeline = make_pipeline(make_column_transformer(("passthrough", ["x"])), LinearRegression())
     options = {"n_rounds": 3, "random_state": 0}
-    got = bias_variance(pipeline, frame, pd.Series(y)[::-1][::-1], test_frame, y_test, **options)
+    got = bias_variance(
+        pipeline, frame, pd.Series(y, range(80, 0, -1)), test_frame, y_test, **options
+    )
     assert got == bias_variance(LinearRegression(), *(part.tolist() for part in split), **options)
 
 

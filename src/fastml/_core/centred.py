@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,6 +16,12 @@ _BLOCK_VALUES = 2**16  # these stay in the cache between being centred and being
 _PRODUCT_ROWS = 4096  # with fewer, adding up the blocks' products slows BLAS by over 5%
 _TRANSPOSED_ROWS = 32  # transposing is quick only in runs of several cache lines
 _NARROW = 16  # numpy walks rows shorter than this several times slower than it walks columns
+
+
+class Products(NamedTuple):
+    gram: Floats  # X'X
+    moments: Floats  # X'Y
+    squares: Floats  # of each column, and then of each target
 
 
 class Centred:
@@ -44,6 +51,8 @@ class Centred:
         self.freedom = (self.count if weights is None else int(np.count_nonzero(weights))) - centre
         self.largest_rank = min(self.freedom, self.features)
         self.is_wide = self.count <= self.features
+        # A few targets can pass for columns. With many, their products with each other would cost.
+        self.has_few_targets = self.targets.shape[1] <= 4 + self.features // 3
         self.origin = np.zeros(self.width)
         if centre:
             self.origin[: self.features] = _rough_mean(rows, weights)
@@ -81,29 +90,35 @@ class Centred:
         return whole
 
     @cached_property
-    def products(self) -> Floats | None:
-        """`whole().T @ whole()`, or None if squares overflow or underflow."""
+    def products(self) -> Products | None:
+        """Those of `whole()`, or None if squares overflow or underflow."""
         return self.products_in(np.float64)
 
-    def products_in(self, dtype: DTypeLike) -> Floats | None:
+    def products_in(self, dtype: DTypeLike) -> Products | None:
         """`products`, from a single pass. Each block's are formed in `dtype`."""
-        check_side(self.features, "columns")
-        total, sums = np.zeros((self.width, self.width)), np.zeros(self.width)
+        check_side(features := self.features, "columns")
+        table, (squares, sums) = np.zeros((self.width, features)), np.zeros((2, self.width))
         with np.errstate(all="ignore"):
             for span, block in self._shifted(dtype, self.product_height):
-                total += block.T @ block
+                if self.has_few_targets:
+                    product = block.T @ block
+                    table += product[:, :features]
+                    squares += product.diagonal()
+                else:
+                    table += block.T @ block[:, :features]
+                    squares += np.einsum("ij,ij->j", block, block)
                 sums += self._sum(span, block)
-            if not (self._are_finite(sums) and self.can_square(total.diagonal(), dtype)):
+            if not (self._are_finite(sums) and self.can_square(squares, dtype)):
                 return None
         self.remainder = sums * (self.centre / self.total_weight)
         excess = self.remainder * np.sqrt(self.total_weight)
-        total -= np.outer(excess, excess)
-        return total
+        table -= np.outer(excess, excess[:features])
+        return Products(table[:features], table[features:].T, squares - np.square(excess))
 
     @property
     def product_height(self) -> int:
         """Enough rows that a block's product with itself outweighs handling the result."""
-        return max(block_height(self.width), _PRODUCT_ROWS, 4 * self.width)
+        return max(block_height(self.width), _PRODUCT_ROWS, 4 * self.features)
 
     def can_square(self, squares: Floats, dtype: DTypeLike = np.float64) -> bool:
         """Whether these sums of squares of the columns and targets are far inside the range."""

@@ -70,12 +70,12 @@ def _from_products(data: Centred, wanted: int | float) -> Components | None:
     if products is None:
         return None
     squares, vectors = leading_eigenpairs(
-        products, wanted if isinstance(wanted, int) else data.features
+        products.gram, wanted if isinstance(wanted, int) else data.features
     )
-    values, total = np.sqrt(squares.clip(0)), np.sqrt(products.trace())
+    values, total = np.sqrt(squares.clip(0)), np.sqrt(products.gram.trace())
     count = _count(values, wanted)
     axes, rest = vectors[:, :count].T, _rest(values[:count], total)
-    least = _SINGLE_SPAN * (np.square(axes) @ products.diagonal()) if is_single else 0
+    least = _SINGLE_SPAN * (np.square(axes) @ products.gram.diagonal()) if is_single else 0
     if (squares[:count] <= np.maximum(least, SPAN * squares[0])).any():
         return None
     if count == data.features:
@@ -90,7 +90,8 @@ def _count(values: Floats, wanted: int | float) -> int:
     if not values.any():
         return 1
     held = np.square(values / values[0]).cumsum()
-    return 1 + int(np.searchsorted(held[:-1], wanted * held[-1], side="right"))
+    # A share that equals the wanted one but for rounding is not more than it.
+    return 1 + int(np.searchsorted(held[:-1], wanted * held[-1] * (1 + 1e-14)))
 
 
 def _complete(axes: Floats, values: Floats, count: int, rest: float) -> Components:

@@ -29,12 +29,15 @@ def reduce_rows(data: Centred) -> Reduction:
     if data.is_wide:
         whole = data.whole()
         return Reduction(whole[:, :features], whole[:, features:])
-    if (products := data.products) is not None:
-        gram = products[:features, :features]
-        if cholesky := Cholesky.of(gram, WORST_CONDITION):
-            targets = substitute(cholesky.lower, products[:features, features:])
-            return Reduction(cholesky.lower.T * (gram.diagonal() > 0), targets, cholesky)
-    triangle: Any = np.empty((0, data.width))
+    if (products := data.products) and (cholesky := Cholesky.of(products.gram, WORST_CONDITION)):
+        columns = cholesky.lower.T * (products.gram.diagonal() > 0)
+        return Reduction(columns, substitute(cholesky.lower, products.moments), cholesky)
+    reduced: Any = np.empty((0, data.width))
     for _, block in data.blocks(data.product_height):
-        triangle = np.linalg.qr(np.concatenate([triangle, block]), mode="r")
-    return Reduction(triangle[:features, :features], triangle[:features, features:])
+        stack = np.concatenate([reduced, block])
+        if data.has_few_targets:
+            reduced = np.linalg.qr(stack, mode="r")
+        else:
+            basis, triangle = np.linalg.qr(stack[:, :features])
+            reduced = np.hstack([triangle, basis.T @ stack[:, features:]])
+    return Reduction(reduced[:features, :features], reduced[:features, features:])

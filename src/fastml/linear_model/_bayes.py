@@ -42,7 +42,7 @@ class BayesianRidge(LinearModel):
     max_iter : int
         The most updates of the precisions. Running out of them gives a `ConvergenceWarning`.
     tol : float
-        Stop once the weights move by less than this in all, and by less than this share.
+        Stop once an update moves the weights by less than this, both in sum and relatively.
     alpha_1, alpha_2, lambda_1, lambda_2 : float
         The shapes and rates of the Gamma priors on alpha and on lambda.
     alpha_init, lambda_init : float or None
@@ -128,11 +128,12 @@ class BayesianRidge(LinearModel):
         check_flag("copy_X", self.copy_X)
         data, _ = self._check_data(X, y, sample_weight)
         problem = Decomposition(data)
-        best = Evidence(problem, noise, prior).maximise(noise_start, prior_start, max_iter, tol)
+        evidence = Evidence(problem, noise, prior)
+        best = evidence.maximise(noise_start, prior_start, max_iter, tol)
         if not best.converged and not (noise.fixed and prior.fixed):
             message = f"The precisions still move after max_iter={max_iter} updates. Raise it."
             warn(ConvergenceWarning(message))
-        deviations = (best.noise * np.square(problem.values) + best.prior) ** -0.5
+        deviations = evidence.deviations(best.noise, best.prior)
         mean_row = data.mean[: data.features]
         return self._set_model(
             X,

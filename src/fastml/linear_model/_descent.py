@@ -15,6 +15,10 @@ from fastml.exceptions import ConvergenceWarning
 from fastml.linear_model._base import check_penalties
 
 _FEW_FEATURES = 400  # X'X then costs no more than a transposed copy and a few sweeps do
+_OUT_OF_RANGE = (
+    "The lasso needs each column of X and y to be constant, or to vary by between 1e-120 and "
+    "1e120. Rescale them first."
+)
 
 
 class Stopping(NamedTuple):
@@ -49,21 +53,18 @@ class LassoProblem:
         most_features = LARGEST_SIDE if many_alphas else _FEW_FEATURES
         self.total_weight = data.total_weight
         self._from_products = not data.is_wide and features <= most_features
-        table = data.products if self._from_products else data.whole(by_column=True).T
-        if table is None or not data.can_square(squares := self._squares(table)):
-            raise ValueError(
-                "The lasso needs each column of X and y to be constant, or to vary by between "
-                "1e-120 and 1e120. Rescale them first."
-            )
-        if self._from_products:
-            table = table[:, :features].copy()
-        self._vectors, self._origins = table[:features], table[features:]
+        if not self._from_products:
+            table = data.whole(by_column=True).T
+            self._vectors, self._origins = table[:features], table[features:]
+            squares: Floats = np.einsum("ij,ij->i", table, table)
+            if not data.can_square(squares):
+                raise ValueError(_OUT_OF_RANGE)
+        elif data.products:
+            self._vectors, moments, squares = data.products
+            self._origins = moments.T
+        else:
+            raise ValueError(_OUT_OF_RANGE)
         self._column_squares, self._target_squares = squares[:features], squares[features:]
-
-    def _squares(self, table: Floats) -> Floats:
-        return (
-            table.diagonal().copy() if self._from_products else np.einsum("ij,ij->i", table, table)
-        )
 
     def choose_alphas(self, alphas: Data, eps: float) -> Floats:
         """The given alphas from the largest down, or so many from the least that zeroes all."""

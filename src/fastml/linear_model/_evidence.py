@@ -8,6 +8,7 @@ from fastml._core.types import Floats
 from fastml.linear_model._squares import Decomposition
 
 _LARGEST = 1e60  # the precisions and their products with squares stay in range
+_ROUNDING = 1e-13  # huge weights never settle further than this share
 
 
 class Precision(NamedTuple):
@@ -73,15 +74,27 @@ class Evidence:
             scores.append(self._score(noise, prior, position, residual_square))
             if converged or len(scores) > max_iter:
                 return Ascent(noise, prior, scores, converged)
+            if previous is not None:
+                converged = self._has_settled(position, previous, noise, prior, tol)
+            previous = position
             determined = float((self._squares / (self._squares + prior / noise)).sum())
             prior = self._prior.update(determined, float(position @ position))
             noise = self._noise.update(self._rows - determined, residual_square)
-            coef = self._problem.spectrum.expand(position)
-            size = np.abs(coef).sum()
-            # Small weights must settle relative to their size, and huge ones only to rounding.
-            allowed = max(tol * min(size, 1), 1e-13 * size)
-            converged = previous is not None and np.abs(coef - previous).sum() <= allowed
-            previous = coef
+
+    def _has_settled(
+        self, position: Floats, previous: Floats, noise: float, prior: float, tol: float
+    ) -> bool:
+        """Whether the weights moved by under `tol`, both in their own units and relatively."""
+        step = position - previous
+        sizes = np.abs(position) + self.deviations(noise, prior)
+        if (np.abs(step) > tol * sizes).any():
+            return False
+        moved = np.abs(self._problem.spectrum.expand(step)).sum()
+        return bool(moved <= max(tol, _ROUNDING * np.abs(position).sum()))
+
+    def deviations(self, noise: float, prior: float) -> Floats:
+        """The posterior's standard deviations along the right vectors."""
+        return (noise * self._squares + prior) ** -0.5
 
     def _fit(self, noise: float, prior: float) -> tuple[Floats, float]:
         """The posterior mean along the right vectors, and its sum of squared residuals."""

@@ -32,18 +32,20 @@ class _Rows(NamedTuple):
         )
 
 
-def leave_one_out(problem: Decomposition, alphas: Floats) -> Iterator[tuple[Indices, Floats]]:
-    """Rows, and their errors times the roots of their weights, of shape (rows, targets, alphas)."""
-    values, targets = problem.values[:, None], problem.coordinates.shape[1]
+def leave_one_out(
+    problem: Decomposition, alphas: Floats
+) -> Iterator[tuple[Indices, slice, Floats]]:
+    """Some rows, some targets, and their errors for each alpha, times the roots of the weights."""
+    values, coordinates = problem.values[:, None], problem.coordinates
     damping = (alphas / values) / (values + alphas / values)
-    damped = problem.coordinates[:, :, None] * damping[:, None, :]
-    damped = damped.reshape(len(values), targets * len(alphas))
-    height = max(256, block_height(max(problem.data.width, damped.shape[1])))
+    height = max(256, block_height(max(problem.data.width, len(alphas))))
     for rows in _all_rows(problem, height):
-        errors = (rows.basis @ damped).reshape(-1, targets, len(alphas))
-        errors += rows.residuals[:, :, None]
-        errors /= (np.square(rows.basis) @ damping + rows.slack[:, None])[:, None, :]
-        yield rows.indices, errors
+        slack = np.square(rows.basis) @ damping + rows.slack[:, None]
+        for targets in spans(coordinates.shape[1], block_height(height * len(alphas))):
+            errors = np.tensordot(rows.basis, coordinates[:, targets, None] * damping[:, None], 1)
+            errors += rows.residuals[:, targets, None]
+            errors /= slack[:, None]
+            yield rows.indices, targets, errors
 
 
 def _all_rows(problem: Decomposition, height: int) -> Iterator[_Rows]:

@@ -65,7 +65,7 @@ class Decomposition:
         if len(self.values) == data.freedom:
             return np.zeros(data.targets.shape[1])
         if cholesky is not None and data.products is not None:
-            total = data.products.diagonal()[data.features :]
+            total = data.products.squares[data.features :]
             unexplained: Floats = total - np.square(self.coordinates).sum(axis=0)
             if (unexplained >= total * cholesky.condition / WORST_CONDITION).all():
                 return np.sqrt(unexplained)
@@ -88,13 +88,10 @@ def residuals(block: Floats, coef: Floats) -> Floats:
 
 
 def _solve_tall(data: Centred, alpha: float) -> Floats | None:
-    features, products = data.features, data.products
-    if products is None:
+    products = data.products
+    if not products or not (cholesky := Cholesky.of(products.gram, _REFINABLE_CONDITION, alpha)):
         return None
-    cholesky = Cholesky.of(products[:features, :features], _REFINABLE_CONDITION, alpha)
-    if cholesky is None:
-        return None
-    coef = cholesky.solve(products[:features, features:])
+    coef = cholesky.solve(products.moments)
     _refine(data, coef, alpha, cholesky, cholesky.solve)
     return coef
 

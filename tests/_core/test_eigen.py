@@ -8,7 +8,7 @@ SIZE = 420
 SPECTRA = {
     "decaying": 1 / np.arange(1, SIZE + 1) ** 2,
     "pair": np.r_[[2.0] * 2, 1 / np.arange(1, SIZE - 1) ** 2],
-    "five equal": np.r_[[2.0] * 5, 1.99, 1 / np.arange(1, SIZE - 5) ** 4],
+    "five equal": np.r_[[2.0] * 5, 1.99, np.linspace(1.5, 0, SIZE - 6)],
     "flat": np.linspace(1, 0.5, SIZE),
     "equal": np.ones(SIZE),
     "low rank": np.r_[3.0, 2.0, np.zeros(SIZE - 2)],

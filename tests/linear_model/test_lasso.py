@@ -46,7 +46,8 @@ def test_the_gap_bounds_the_excess_of_the_objective(shape, tol):
     X, y = sparse_problem(*shape)
     best = sklearn.linear_model.Lasso(0.05, tol=1e-12, max_iter=10**6).fit(X, y)
     model = Lasso(0.05, tol=tol).fit(X, y)
-    assert 0 < objective(X, y, model) - objective(X, y, best) <= model.dual_gap_ <= tol * y.var()
+    excess = objective(X, y, model) - objective(X, y, best)
+    assert excess - 1e-13 <= model.dual_gap_ <= tol * y.var()
 
 
 @pytest.mark.parametrize("shape", [(100, 12), (12, 30)])

@@ -17,7 +17,7 @@ test: BIN = .venv-test/bin
 test: .venv-test/built
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint src/fastml/_kernels/*.pyx src/fastml/_kernels/*.pxd
+	PATH=$(BIN):$$PATH cython-lint src/fastml/_kernels/*.pyx src/fastml/_kernels/*.pxd
 	$(BIN)/mypy
 	set -e; for target in $$($(BIN)/python -c 'import fastml._kernels as k; print(*k.SUPPORTED[:-1])'); \
 	do echo "Kernel tests on $$target"; FASTML_TARGET=$$target $(BIN)/pytest -q -m 'kernel and not slow'; done

@@ -16,7 +16,12 @@ __all__ = ["cdist", "minkowski", "pdist", "squareform"]
 
 
 def cdist(
-    XA: Data, XB: Data, metric: MetricLike = "euclidean", *, out: Floats | None = None, **kwargs: Any
+    XA: Data,
+    XB: Data,
+    metric: MetricLike = "euclidean",
+    *,
+    out: Floats | None = None,
+    **kwargs: Any,
 ) -> Floats:
     """The distance from each row of XA to each row of XB.
 

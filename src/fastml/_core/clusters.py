@@ -17,7 +17,12 @@ class ClusterSums:
     """Follows int32 `labels` as they change in place. See _kernels/sums.pyx."""
 
     def __init__(
-        self, rows: Floats, weights: Floats | None, labels: Array, anchors: Floats, n_jobs: int | None
+        self,
+        rows: Floats,
+        weights: Floats | None,
+        labels: Array,
+        anchors: Floats,
+        n_jobs: int | None,
     ) -> None:
         self.kernel = sums.Sums(rows, weights, labels, anchors)
         self._count, self._k, self._n_jobs = len(rows), len(anchors), n_jobs
@@ -40,7 +45,9 @@ class ClusterSums:
         """`update`, but staying with the anchors that were given."""
         kernel, count = self.kernel, self._count
         # Each part has a table of its own, which only enough rows repay.
-        parts = min(chunk_count(moved * self._row_cost + count / 2), (moved + count // 16) // (8 * self._k))
+        parts = min(
+            chunk_count(moved * self._row_cost + count / 2), (moved + count // 16) // (8 * self._k)
+        )
         if parts < 2:
             kernel.tally(kernel.table, 0, count)
             return

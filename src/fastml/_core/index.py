@@ -93,7 +93,9 @@ class Index:
         if queries is not None and allowed is None and self.methods:
             found = self._shortcut(self.methods, prepared, k, n_jobs)
         if found is None:
-            index, request = self._narrow(_Request(prepared, k, None, allowed, queries is None, n_jobs))
+            index, request = self._narrow(
+                _Request(prepared, k, None, allowed, queries is None, n_jobs)
+            )
             found = index._nearest(request)
         return found if prepared.dtype is self.dtype else (found[0].astype(self.dtype), found[1])
 
@@ -110,7 +112,9 @@ class Index:
             radii = radii.astype(self.dtype)
         if prepared.dtype != self.dtype:  # take all that will round to the radius
             radii = (radii.astype(np.float64) + np.nextafter(radii, np.inf)) / 2
-        index, request = self._narrow(_Request(prepared, 0, radii, allowed, queries is None, n_jobs))
+        index, request = self._narrow(
+            _Request(prepared, 0, radii, allowed, queries is None, n_jobs)
+        )
         sizes: list[int] = []
 
         def gather(found: search.Search, numbers: Indices) -> tuple[Array, ...]:
@@ -154,7 +158,9 @@ class Index:
             if k == 1 and count >= 16 and (each := methods.assignment_cost()) < cost:
                 found = np.empty((count, 1), queries.dtype), np.empty((count, 1), np.intp)
                 arguments = self.rows, metric.p, metric.final, methods.careful, *found
-                run_chunks(partial(assignment.nearest, queries, *arguments), count, each, n_jobs, 64)
+                run_chunks(
+                    partial(assignment.nearest, queries, *arguments), count, each, n_jobs, 64
+                )
                 return found
             if cost * count > 2 * SHORTEST_CHUNK:
                 return None
@@ -173,7 +179,9 @@ class Index:
             return self, request
         names = np.flatnonzero(request.allowed)
         metric = self.methods.metric._replace(transform=None)
-        index = Index(self.rows.take(names, 0), metric, self.algorithm, k, count, request.n_jobs, names)
+        index = Index(
+            self.rows.take(names, 0), metric, self.algorithm, k, count, request.n_jobs, names
+        )
         return index, request._replace(allowed=None)
 
     def _nearest(self, request: _Request) -> tuple[Floats, Indices]:
@@ -206,11 +214,17 @@ class Index:
         failures: list[search.Search] = []
 
         def collect(numbers: Indices, first: int, stop: int) -> search.Search:
-            batch = queries[numbers[0] : numbers[-1] + 1] if order is None else queries.take(numbers, 0)
+            batch = (
+                queries[numbers[0] : numbers[-1] + 1] if order is None else queries.take(numbers, 0)
+            )
             if isinstance(self.metric, PythonMetric):
                 batch = np.stack([self.metric.between(query, self.rows) for query in batch])
-            found = search.Search(batch, self._kernel, numbers, k, radii, careful, allowed, leave_out)
-            steps = 1 if method is Method.TREE else int(cost * len(batch) // (4 * LONGEST_CHUNK)) + 1
+            found = search.Search(
+                batch, self._kernel, numbers, k, radii, careful, allowed, leave_out
+            )
+            steps = (
+                1 if method is Method.TREE else int(cost * len(batch) // (4 * LONGEST_CHUNK)) + 1
+            )
             for rows in split(first, stop, steps, 64):
                 check_cancelled()
                 found.run(Method.SCAN if failures else method, *rows)
@@ -230,8 +244,12 @@ class Index:
         if method in (Method.SCAN, Method.SCREEN):  # each batch reads all rows, so keep them few
             parts = min(parts, threads * -(-count // (threads * 240)))
         held = k or min(total, 4096)  # results that a query may hold, to bound a batch's memory
-        parts = max(parts, count * (held + 64) >> 19, count * (method is Method.GIVEN) * total >> 22)
-        batches = [numbers[start:stop] for start, stop in split(0, count, parts, 6 if held < 1e4 else 1)]
+        parts = max(
+            parts, count * (held + 64) >> 19, count * (method is Method.GIVEN) * total >> 22
+        )
+        batches = [
+            numbers[start:stop] for start, stop in split(0, count, parts, 6 if held < 1e4 else 1)
+        ]
         return run(lambda batch: conclude(collect(batch, 0, total), batch), batches, threads)
 
     def _plan(self, k: int, count: int, doubtful: bool) -> tuple[float, Method, bool]:

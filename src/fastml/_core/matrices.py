@@ -26,7 +26,16 @@ _TOO_LARGE = (
     "or give fastml.distance.cdist or pdist a memory map as out=."
 )
 _BATCH, _PANEL = 48, 64  # blocks of these multiples hold whole tiles on every target
-_PLAIN = {"minkowski", "euclidean", "sqeuclidean", "manhattan", "cityblock", "chebyshev", "l1", "l2"}
+_PLAIN = {
+    "minkowski",
+    "euclidean",
+    "sqeuclidean",
+    "manhattan",
+    "cityblock",
+    "chebyshev",
+    "l1",
+    "l2",
+}
 
 
 class Layout(IntEnum):

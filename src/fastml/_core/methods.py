@@ -94,7 +94,9 @@ class Methods:
         pair = self._term * (width + 10 * self.careful)
         insertions = k * (1 + math.log(count / k))
         if method is Method.TREE:
-            work = min(count, self._tree_work * math.sqrt(max(k, 10) / max(self._usual_k, 10)) + 2 * k)
+            work = min(
+                count, self._tree_work * math.sqrt(max(k, 10) / max(self._usual_k, 10)) + 2 * k
+            )
             return 100 + 25 * k + work * (max(pair, 0.005 * self._itemsize * width) + pair + 0.2)
         if method is Method.SCREEN:
             passing = count * (self._byte * (width + 20) + 0.02 * width / queries)

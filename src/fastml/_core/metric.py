@@ -89,7 +89,9 @@ class Precomputed(NamedTuple):
 AnyMetric: TypeAlias = Metric | PythonMetric | Precomputed
 
 
-def resolve_metric(metric: MetricLike | Metric, params: Mapping[str, Any], samples: Samples) -> AnyMetric:
+def resolve_metric(
+    metric: MetricLike | Metric, params: Mapping[str, Any], samples: Samples
+) -> AnyMetric:
     """The metric that a user named, for rows like the samples."""
     if isinstance(metric, Metric):
         return metric

@@ -176,7 +176,7 @@ cdef class Assignment:
     def assign(self, Py_ssize_t start, Py_ssize_t stop):
         cdef list owner = []
         cdef Py_ssize_t[BLOCK + PANEL] undecided
-        cdef Work work = Work(undecided, 0, NULL, 0, NULL, NULL, 0, 0, 0)
+        cdef Work work = Work(&undecided[0], 0, NULL, 0, NULL, NULL, 0, 0, 0)
         cdef Py_ssize_t padded = divide_up(self.k, CODE_PANEL) * CODE_PANEL
         work.panel = <vec*>scratch(owner, panel_bytes(self.width))
         if self.centre_codes:

@@ -19,6 +19,12 @@ def lanes(X: Floats) -> int:
     """The rows in a packed group."""
 
 def pack_leaves(
-    X: Floats, order: Indices, children: Indices, boxes: Floats, groups: Floats, start: int, stop: int
+    X: Floats,
+    order: Indices,
+    children: Indices,
+    boxes: Floats,
+    groups: Floats,
+    start: int,
+    stop: int,
 ) -> None:
     """For each leaf in this range of children, store its packed rows, box and `uniform` flag."""

@@ -13,7 +13,13 @@ class Rows:
     """With `names`, which ascend, row i is reported as `names[i]`."""
 
     def __init__(
-        self, X: Floats, p: float, final: int, tree: Tree | None, codes: Codes | None, names: Indices | None
+        self,
+        X: Floats,
+        p: float,
+        final: int,
+        tree: Tree | None,
+        codes: Codes | None,
+        names: Indices | None,
     ) -> None: ...
     def nearest(
         self, queries: Floats, k: int, method: int, careful: bool

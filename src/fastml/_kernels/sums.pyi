@@ -6,7 +6,9 @@ class Sums:
     # By cluster: members, weight, squares, the churn of the last two, and each feature's gaps.
     table: Floats
 
-    def __init__(self, X: Floats, weights: Floats | None, labels: Array, anchors: Floats) -> None: ...
+    def __init__(
+        self, X: Floats, weights: Floats | None, labels: Array, anchors: Floats
+    ) -> None: ...
     def new_table(self) -> Floats: ...
     def tally(self, table: Floats, start: int, stop: int) -> None:
         """Enter the range's changes of label in `self.table`, or in one that will be added to it."""

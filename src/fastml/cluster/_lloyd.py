@@ -102,7 +102,11 @@ class _State:
         cost = 1 + self.row_cost * max(self.examined / count, 0.2)
         changed = self.examined = tiled = 0
         for part in run_chunks(self.assignment.assign, count, cost, n_jobs, multiple=64):
-            changed, self.examined, tiled = changed + part[0], self.examined + part[1], tiled + part[2]
+            changed, self.examined, tiled = (
+                changed + part[0],
+                self.examined + part[1],
+                tiled + part[2],
+            )
         if self.codes and 2 * tiled > self.examined > count / 4:  # bytes tell too little apart
             self.codes = None
             self.assignment.screen_with(None, None, 1)

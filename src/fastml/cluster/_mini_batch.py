@@ -126,7 +126,9 @@ class MiniBatchKMeans(CentresModel):
                 if since_lowest >= patience or (tol and shift <= tol * sample.variance):
                     break
         total = count if cumulative is None else float(cumulative[-1])
-        fitted = {"inertia_": sample.export_inertia(smoothed * total)} | self._results(sample, stream)
+        fitted = {"inertia_": sample.export_inertia(smoothed * total)} | self._results(
+            sample, stream
+        )
         return self._set_fitted(
             X, rows.shape[1], n_steps_=step, n_iter_=-(-step * size // count), **fitted
         )
@@ -165,7 +167,9 @@ class MiniBatchKMeans(CentresModel):
         draw = random.integers if isinstance(random, np.random.Generator) else random.randint
         trial = draw(0, count, size) if judge else None
         starts = [
-            plan_start(sample, self.init, k, random, draw(0, count, size) if size < count else None)()
+            plan_start(
+                sample, self.init, k, random, draw(0, count, size) if size < count else None
+            )()
             for _ in range(tries)
         ]
 

@@ -45,7 +45,9 @@ class Sample:
                 weights = np.ones(len(rows)) if weights is None else weights
                 self._aside, weights = float(weights[zero].sum()), weights * ~zero
                 if not weights.any():
-                    raise ValueError("X has only rows of zeros, which have no direction to cluster.")
+                    raise ValueError(
+                        "X has only rows of zeros, which have no direction to cluster."
+                    )
         elif (unit := safe_unit(largest, rows.dtype)) != 1:
             self.unit, self.rows = unit, rows / unit
         if weights is not None:

@@ -49,7 +49,12 @@ def sweep_k(X: Data, ks: Iterable[int], *, sample_size: int | None = None, **par
         if not 1 < np.count_nonzero(np.bincount(model.labels_)) < len(model.labels_):
             return math.nan
         return silhouette_score(
-            X, model.labels_, metric=model.metric, sample_size=sample_size, random_state=0, n_jobs=model.n_jobs
+            X,
+            model.labels_,
+            metric=model.metric,
+            sample_size=sample_size,
+            random_state=0,
+            n_jobs=model.n_jobs,
         )
 
     inertias = np.array([model.inertia_ for model in models])

@@ -46,7 +46,12 @@ def dissimilarity(X: Data, labels: Data, *, sample_weight: Data = None) -> float
 
 
 def silhouette_samples(
-    X: Data, labels: Data, *, metric: MetricLike = "euclidean", n_jobs: int | None = None, **kwds: Any
+    X: Data,
+    labels: Data,
+    *,
+    metric: MetricLike = "euclidean",
+    n_jobs: int | None = None,
+    **kwds: Any,
 ) -> Floats:
     """How well each row sits in its cluster, from -1 to 1. No n x n matrix is formed.
 
@@ -132,7 +137,9 @@ def _from_rows(
     order = codes.argsort(kind="stable")
     found, results = np.empty((2, len(rows))), np.empty((2, len(rows)))
     ends = sizes.cumsum()
-    task = partial(silhouette.measure, rows[order], ends, metric.p, metric.final, found[0], found[1])
+    task = partial(
+        silhouette.measure, rows[order], ends, metric.p, metric.final, found[0], found[1]
+    )
     run_chunks(task, len(rows), len(rows) * metric.cost(rows), n_jobs, multiple=64)
     results[:, order] = found
     return results[0], results[1]
@@ -140,8 +147,13 @@ def _from_rows(
 
 def _from_strips(pairs: Pairs, codes: Indices, sizes: Array) -> tuple[Floats, Floats]:
     count = len(codes)
-    if isinstance(pairs.metric, Precomputed) and pairs.X.diagonal().max() > 100 * np.finfo(pairs.dtype).eps:
-        raise ValueError("X has a non-zero diagonal, so it holds no distances. Use np.fill_diagonal(X, 0).")
+    if (
+        isinstance(pairs.metric, Precomputed)
+        and pairs.X.diagonal().max() > 100 * np.finfo(pairs.dtype).eps
+    ):
+        raise ValueError(
+            "X has a non-zero diagonal, so it holds no distances. Use np.fill_diagonal(X, 0)."
+        )
     order, starts = codes.argsort(kind="stable"), sizes.cumsum() - sizes
     own, other = np.empty(count), np.empty(count)
     for start, strip in pairs.strips(2**17 // count + 1):

@@ -70,7 +70,9 @@ def euclidean_distances(
     X_norm_squared: Data = None,
 ) -> Floats:
     """`pairwise_distances` for p = 2, or their squares. The norms are accepted, but not needed."""
-    return pairwise_distances(X, Y, "sqeuclidean" if check_flag("squared", squared) else "euclidean")
+    return pairwise_distances(
+        X, Y, "sqeuclidean" if check_flag("squared", squared) else "euclidean"
+    )
 
 
 def manhattan_distances(X: Data, Y: Data = None) -> Floats:
@@ -123,7 +125,9 @@ def pairwise_distances_argmin_min(
     if isinstance(pairs.metric, Precomputed):
         return pairs.X.argmin(axis), pairs.X.min(axis)
     queries, rows = (pairs.X, pairs.Y) if axis else (pairs.Y, pairs.X)
-    plain = pairs.metric._replace(transform=None) if isinstance(pairs.metric, Metric) else pairs.metric
+    plain = (
+        pairs.metric._replace(transform=None) if isinstance(pairs.metric, Metric) else pairs.metric
+    )
     distances, nearest = Index(rows, plain, queries=len(queries)).nearest(queries, 1)
     return nearest.ravel(), distances.ravel().astype(pairs.dtype, copy=False)
 
@@ -137,7 +141,9 @@ def pairwise_distances_argmin(
     metric_kwargs: Mapping[str, Any] | None = None,
 ) -> Indices:
     """The first result of `pairwise_distances_argmin_min`."""
-    return pairwise_distances_argmin_min(X, Y, axis=axis, metric=metric, metric_kwargs=metric_kwargs)[0]
+    return pairwise_distances_argmin_min(
+        X, Y, axis=axis, metric=metric, metric_kwargs=metric_kwargs
+    )[0]
 
 
 def pairwise_distances_chunked(

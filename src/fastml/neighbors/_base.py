@@ -39,12 +39,22 @@ class NeighborsModel(Estimator):
 
     @overload
     def kneighbors(
-        self, X: Data = ..., n_neighbors: int | None = ..., return_distance: Literal[True] = ..., *, where: Data = ...
+        self,
+        X: Data = ...,
+        n_neighbors: int | None = ...,
+        return_distance: Literal[True] = ...,
+        *,
+        where: Data = ...,
     ) -> tuple[Floats, Indices]: ...
 
     @overload
     def kneighbors(
-        self, X: Data = ..., n_neighbors: int | None = ..., return_distance: bool = ..., *, where: Data = ...
+        self,
+        X: Data = ...,
+        n_neighbors: int | None = ...,
+        return_distance: bool = ...,
+        *,
+        where: Data = ...,
     ) -> Any: ...
 
     def kneighbors(

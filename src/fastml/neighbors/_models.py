@@ -90,7 +90,10 @@ class KNeighborsClassifier(NeighborsPredictor, Classifier):
     def predict_proba(self, X: Data) -> Floats:
         """Each class's share of the weight, in the order of `classes_`."""
         codes, weights = self._voters(X)
-        shape, remedy = (len(codes), len(self.classes_)), "Pass fewer rows at a time, or use predict."
+        shape, remedy = (
+            (len(codes), len(self.classes_)),
+            "Pass fewer rows at a time, or use predict.",
+        )
         shares = allocate(shape, np.dtype(np.float64), remedy)
         total = codes.shape[1] if weights is None else weights.sum(axis=1, keepdims=True)
         np.divide(tally(codes, weights, shape[1]), total, out=shares)

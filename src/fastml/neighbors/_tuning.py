@@ -93,7 +93,13 @@ class _Tuned(NeighborsPredictor):
         return kind == "LeaveOneOut" or (kind == "KFold" and self.cv.n_splits == count)
 
     def _score_fold(
-        self, ks: list[int], scorer: Scorer, X: Floats, y: Array, X_test: Floats | None, y_test: Array
+        self,
+        ks: list[int],
+        scorer: Scorer,
+        X: Floats,
+        y: Array,
+        X_test: Floats | None,
+        y_test: Array,
     ) -> list[float]:
         """The first k of the nearest max(ks) rows are the nearest k, so one search serves all."""
         params = {name: getattr(self, name) for name in self._plain._defaults()}

@@ -196,7 +196,12 @@ class KNeighborsTransformer(NeighborsModel, Transformer):
 
 
 def kneighbors_graph(
-    X: Data, n_neighbors: int, *, mode: str = "connectivity", include_self: bool | str = False, **params: Any
+    X: Data,
+    n_neighbors: int,
+    *,
+    mode: str = "connectivity",
+    include_self: bool | str = False,
+    **params: Any,
 ) -> Any:
     """`NearestNeighbors(**params).fit(X).kneighbors_graph(...)` among the rows of X.
 
@@ -207,7 +212,12 @@ def kneighbors_graph(
 
 
 def radius_neighbors_graph(
-    X: Data, radius: float, *, mode: str = "connectivity", include_self: bool | str = False, **params: Any
+    X: Data,
+    radius: float,
+    *,
+    mode: str = "connectivity",
+    include_self: bool | str = False,
+    **params: Any,
 ) -> Any:
     """As `kneighbors_graph`, for the rows within a radius."""
     model = NearestNeighbors(**params).fit(X)
@@ -216,4 +226,8 @@ def radius_neighbors_graph(
 
 def _queries(X: Data, mode: str, include_self: bool | str) -> Data:
     auto = include_self == "auto"
-    return X if (mode == "connectivity" if auto else check_flag("include_self", include_self)) else None
+    return (
+        X
+        if (mode == "connectivity" if auto else check_flag("include_self", include_self))
+        else None
+    )

@@ -38,7 +38,9 @@ def weigh(distances: Floats, weighting: Weighting) -> Floats | None:
 def tally(codes: Indices, weights: Floats | None, classes: int) -> Floats:
     """The weight that each row of `codes` gives to each class."""
     cells = codes + np.arange(0, len(codes) * classes, classes)[:, None]
-    votes = np.bincount(cells.ravel(), None if weights is None else weights.ravel(), len(codes) * classes)
+    votes = np.bincount(
+        cells.ravel(), None if weights is None else weights.ravel(), len(codes) * classes
+    )
     return votes.reshape(len(codes), classes)  # type: ignore[return-value]
 
 

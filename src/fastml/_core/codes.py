@@ -20,6 +20,11 @@ class Codes(NamedTuple):
     panels: Array
 
 
+def byte_speedup(rows: Floats) -> int:
+    """About how many float32 terms cost as much as a byte term, or 0 if bytes are of no use."""
+    return search.byte_speedup(rows) if rows.shape[1] <= WIDEST else 0
+
+
 def build_codes(rows: Floats, n_jobs: int | None) -> Codes:
     centre, unit = choose_frame(rows)
     return Codes(centre, unit, encode_panels(rows, centre, unit, n_jobs))

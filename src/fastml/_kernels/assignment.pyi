@@ -23,15 +23,21 @@ def encode_rows(
 class Assignment:
     """Keeps int32 `labels`, which start as zeros, up to date as `centres` changes in place."""
 
-    def __init__(self, X: Floats, centres: Floats, labels: Array) -> None: ...
+    def __init__(self, X: Floats, centres: Floats, labels: Array, spacing: float) -> None:
+        """`spacing` is a typical distance between close centres, or 0 for margins of one tier."""
+
     def drift(self, moves: Floats) -> None:
         """Each centre has moved this far."""
 
     def forget(self) -> None:
         """The centres have moved by unknown amounts."""
 
-    def screen_with(self, row_codes: Array | None, centre_codes: Array | None, unit: float) -> None:
-        """Use these codes, from one frame and the present centres, or stop screening if None."""
+    def start_screening(self, row_codes: Array, unit: float, order: Indices) -> None:
+        """`order` lists the centres so that close ones are together."""
+
+    def stop_screening(self) -> None: ...
+    def take_codes(self, panels: Array) -> None:
+        """The codes of `centres[order]` as they are now, in the frame of the rows' codes."""
 
     def assign(self, start: int, stop: int) -> tuple[int, int, int]:
         """Update a range of labels. Count those that changed, were examined, and took the tile."""

@@ -2,9 +2,8 @@
 
 Three stages each pass on only the rows that they cannot settle:
 
-1. A row keeps its label until the centres have drifted by its margin, the gap between its two
-   nearest (Hamerly, 2010).
-2. Long rows are screened in bytes, and their few candidates measured directly.
+1. A row keeps its label until the centres have used up its margin: see margins.pxd.
+2. Long rows are screened in bytes (see brackets.pxd), and their few candidates measured directly.
 3. The float tile decides the rest. So labels are always those that it alone would give.
 """
 
@@ -12,37 +11,28 @@ cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy
+from libc.string cimport memset
 from numpy cimport ndarray
 
 from fastml._kernels.arrays cimport data, doubles, indices, reals, scratch
+from fastml._kernels.brackets cimport HEAD, ZONES, Bracket, Screen, Shortlist, measure, shortlist
 from fastml._kernels.codes cimport (
-    CODE_PANEL, CodePanel, Frame, Rounding, code_panel_bytes, encode_query, rounding_bytes,
-    tile_dots, word_count,
+    CODE_PANEL, Frame, Rounding, encode_query, rounding_bytes, word_count,
 )
-from fastml._kernels.metric cimport ROOT, make_metric
+from fastml._kernels.margins cimport TIERS, Margins, charge_moves, is_due, renew, tolerance
+from fastml._kernels.metric cimport ROOT, Metric, make_metric
 from fastml._kernels.nearest cimport Nearest, nearest_centres
 from fastml._kernels.pair cimport pair_sum
 from fastml._kernels.panels cimport PANEL, pack, panel_bytes
 from fastml._kernels.scan cimport Space
 from fastml._kernels.simd cimport (
-    COLS, LARGEST, ROWS, WORDS, bits_at_most, divide_up, floats, infinite_unless_above,
-    integer, least_float, lowest_bit, minimum_floats, muladd_floats, real, root_of_size,
-    splat_float, square_root, to_floats, vec, words,
+    COLS, LARGEST, ROWS, WORDS, divide_up, floats, integer, prefetch_all, real, square_root, vec,
 )
-from fastml._kernels.tile cimport BATCH
 
 cnp.import_array()
 
 cdef enum:
-    BLOCK = 1024  # rows whose margins are looked at together
-    HEAD = 4  # words of a `Rounding`, which comes before a row's bytes
-    MOST_CANDIDATES = 64
-
-
-cdef inline double tolerance() noexcept nogil:
-    """Twice the relative error that any distance may have."""
-    return 4e-6 if sizeof(real) == 4 else 2e-13
+    BLOCK = 2048  # rows whose margins are looked at together
 
 
 def nearest(
@@ -106,16 +96,21 @@ def encode_rows(
             )
 
 
+cdef struct Contest:  # a row that the screen left with a few centres
+    Py_ssize_t row
+    Shortlist listed
+
+
 cdef struct Work:  # of one call, on one thread
-    Py_ssize_t* undecided  # rows that wait for the float tile
-    Py_ssize_t waiting
-    vec* panel
-    Py_ssize_t height  # rows screened at a time
-    int32_t* codes  # theirs
-    floats* lower_bounds  # from each of them to each centre, before the row's own slack
     Py_ssize_t changed
     Py_ssize_t examined
     Py_ssize_t tiled
+    Py_ssize_t waiting
+    Py_ssize_t[BLOCK + PANEL + ROWS] undecided  # rows that wait for the float tile
+    Py_ssize_t pending
+    Contest[ROWS] contests  # they wait while their rows arrive in the cache
+    vec* panel
+    floats* lower_bounds  # from ROWS rows to each centre, before the row's own slack
 
 
 @cython.final
@@ -126,15 +121,18 @@ cdef class Assignment:
     cdef Space centres
     cdef Py_ssize_t k
     cdef int32_t* labels
-    cdef double* drifts  # by centre: the sum, over all steps, of its move and the largest other
-    cdef double* deadlines  # by row: the drift of its centre at which its margin is used up
-    cdef const int32_t* row_codes
-    cdef const char* centre_codes  # NULL if there is no screening
-    cdef double unit
+    cdef Margins margins
+    cdef const int32_t* row_codes  # NULL if there is no screening
+    cdef Screen screen
+    cdef double unit  # of the codes' frame
+    cdef const Py_ssize_t* order  # the centre at each place
+    cdef unsigned char* zones  # by centre
+    cdef ndarray centre_codes
     cdef list owner
-    cdef object codes
 
-    def __init__(self, ndarray X not None, ndarray centres not None, ndarray labels not None):
+    def __init__(
+        self, ndarray X not None, ndarray centres not None, ndarray labels not None, double spacing
+    ):
         self.owner = [X, centres, labels]
         self.rows = reals(X)
         self.count = X.shape[0]
@@ -143,46 +141,68 @@ cdef class Assignment:
         self.centres.rows = reals(centres)
         self.k = centres.shape[0]
         self.labels = <int32_t*>data(labels, cnp.NPY_INT32)
-        self.drifts = <double*>scratch(self.owner, self.k * sizeof(double))
-        self.deadlines = <double*>scratch(self.owner, self.count * sizeof(double))
+        self.margins.tiers = TIERS if spacing else 1
+        self.margins.unit = 1 / spacing if spacing else 1
+        self.margins.drifts = <double*>scratch(self.owner, self.k * self.margins.tiers * sizeof(double))
+        self.margins.accounts = <int32_t*>scratch(self.owner, self.count * sizeof(int32_t))
+        self.margins.deadlines = <double*>scratch(self.owner, self.count * sizeof(double))
         self.forget()
 
     cpdef forget(self):
-        cdef Py_ssize_t index
-        for index in range(self.k):
-            self.drifts[index] = 0
-        for index in range(self.count):
-            self.deadlines[index] = 0
+        memset(self.margins.drifts, 0, self.k * self.margins.tiers * sizeof(double))
+        memset(self.margins.accounts, 0, self.count * sizeof(int32_t))
+        memset(self.margins.deadlines, 0, self.count * sizeof(double))
+        if self.row_codes:
+            memset(self.screen.zone_bounds, 0, self.zone_bytes())
 
     def drift(self, ndarray moves not None):
         cdef const double* move = doubles(moves)
-        cdef double largest = 0
-        cdef double second = 0
-        cdef double step
-        cdef Py_ssize_t centre
-        for centre in range(self.k):
-            second = max(second, min(largest, move[centre]))
-            largest = max(largest, move[centre])
-        for centre in range(self.k):
-            step = move[centre] + (second if move[centre] == largest else largest)
-            self.drifts[centre] = (self.drifts[centre] + step * (1 + tolerance())) * (1 + 1e-15)
+        cdef double[ZONES] largest
+        cdef Py_ssize_t index
+        charge_moves(&self.margins, &self.centres.metric, self.centres.rows, self.k, move)
+        if not self.row_codes:
+            return
+        memset(largest, 0, sizeof(largest))
+        for index in range(self.k):
+            largest[self.zones[index]] = max(largest[self.zones[index]], move[index])
+        for index in range(ZONES):
+            self.screen.drifts[index] = (self.screen.drifts[index] + largest[index] * self.unit) * 1.00001
 
-    def screen_with(self, ndarray row_codes, ndarray centre_codes, double unit):
-        self.codes = row_codes, centre_codes
+    def start_screening(self, ndarray row_codes not None, double unit, ndarray order not None):
+        cdef Py_ssize_t place
+        self.owner += [row_codes, order]
         self.row_codes = <int32_t*>data(row_codes, cnp.NPY_INT32)
-        self.centre_codes = <char*>data(centre_codes, cnp.NPY_UINT8)
         self.unit = unit
+        self.order = indices(order)
+        self.screen.width = self.width
+        self.screen.k = self.k
+        self.screen.zone_size = divide_up(self.k, ZONES * CODE_PANEL) * CODE_PANEL
+        if self.k <= 128:  # too few for zones to pay
+            self.screen.zone_size = 128
+        self.screen.zones = divide_up(self.k, self.screen.zone_size)
+        self.screen.zone_bounds = <float*>scratch(self.owner, self.zone_bytes())
+        self.zones = <unsigned char*>scratch(self.owner, self.k)
+        for place in range(self.k):
+            self.zones[self.order[place]] = place // self.screen.zone_size
+        self.forget()
+
+    def stop_screening(self):
+        self.row_codes = NULL
+
+    def take_codes(self, ndarray panels not None):
+        self.centre_codes = panels
+        self.screen.panels = <char*>data(panels, cnp.NPY_UINT8)
+
+    cdef Py_ssize_t zone_bytes(self) noexcept:
+        return self.count * self.screen.zones * sizeof(float) if self.screen.zones > 1 else 0
 
     def assign(self, Py_ssize_t start, Py_ssize_t stop):
         cdef list owner = []
-        cdef Py_ssize_t[BLOCK + PANEL] undecided
-        cdef Work work = Work(&undecided[0], 0, NULL, 0, NULL, NULL, 0, 0, 0)
-        cdef Py_ssize_t padded = divide_up(self.k, CODE_PANEL) * CODE_PANEL
+        cdef Work work
+        work.changed = work.examined = work.tiled = work.waiting = work.pending = 0
         work.panel = <vec*>scratch(owner, panel_bytes(self.width))
-        if self.centre_codes:
-            work.height = max(1, min(16384 // padded, <Py_ssize_t>BATCH) // ROWS) * ROWS
-            work.codes = <int32_t*>scratch(owner, work.height * word_count(self.width) * 4)
-            work.lower_bounds = <floats*>scratch(owner, work.height * padded * sizeof(float))
+        if self.row_codes:
+            work.lower_bounds = <floats*>scratch(owner, ROWS * divide_up(self.k, WORDS) * sizeof(floats))
         with nogil:
             while start < stop:
                 self.examine(&work, start, min(start + BLOCK, stop))
@@ -194,29 +214,29 @@ cdef class Assignment:
         self, Work* work, Py_ssize_t row, Py_ssize_t label, double distance, double others
     ) noexcept nogil:
         """Label a row, given its distance or more, and that of every other centre or less."""
-        cdef double margin = others * (1 - 3 * tolerance()) - distance
         work.changed += self.labels[row] != label
         self.labels[row] = label
-        self.deadlines[row] = (self.drifts[label] + margin) * (1 - 1e-15)
+        renew(&self.margins, row, label, distance, others)
+
+    cdef inline void put_off(self, Work* work, Py_ssize_t row) noexcept nogil:
+        work.undecided[work.waiting] = row
+        work.waiting += 1
 
     cdef void examine(self, Work* work, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         """Screen the rows whose margin is used up, or queue them for the tile."""
         cdef Py_ssize_t[BLOCK] listed
-        cdef Py_ssize_t* due = &listed[0] if self.centre_codes else work.undecided + work.waiting
-        cdef const double* drifts = self.drifts
-        cdef const double* deadlines = self.deadlines
-        cdef const int32_t* labels = self.labels
+        cdef Py_ssize_t* due = &listed[0] if self.row_codes else &work.undecided[work.waiting]
+        cdef Margins margins = self.margins
         cdef Py_ssize_t count = 0
         cdef Py_ssize_t row
         for row in range(start, stop):
             due[count] = row
-            count += not drifts[labels[row]] < deadlines[row]
+            count += is_due(&margins, row)
         work.examined += count
-        if not self.centre_codes:
+        if self.row_codes:
+            self.screen_all(work, due, count)
+        else:
             work.waiting += count
-            return
-        for row in range(divide_up(count, work.height)):
-            self.screen(work, due + row * work.height, count - row * work.height)
 
     cdef void tile(self, Work* work, bint last) noexcept nogil:
         """Decide the waiting rows in whole panels, and if `last`, the remainder too."""
@@ -228,6 +248,9 @@ cdef class Assignment:
         while left >= PANEL or last and left:
             count = min(<Py_ssize_t>PANEL, left)
             pack(self.rows, rows, left, self.width, COLS, work.panel)
+            if 64 <= self.width * sizeof(real) <= 256:  # the next panel arrives while this one is summed
+                for lane in range(count, min(left, 2 * count)):
+                    prefetch_all(self.rows + rows[lane] * self.width, self.width * sizeof(real))
             nearest_centres(&self.centres, self.k, work.panel, &found)
             for group in range(COLS):
                 found.second[group] = square_root(found.second[group])
@@ -243,92 +266,77 @@ cdef class Assignment:
             work.undecided[lane] = rows[lane]
         work.waiting = left
 
-    cdef void screen(self, Work* work, const Py_ssize_t* rows, Py_ssize_t left) noexcept nogil:
-        """Bracket the distances from the first few of these rows to every centre."""
-        cdef Py_ssize_t height = min(work.height, left)
-        cdef Py_ssize_t length = word_count(self.width)
-        cdef Py_ssize_t panels = divide_up(self.k, CODE_PANEL)
-        cdef Rounding[BATCH] roundings
-        cdef floats[BATCH] upper_bounds
-        cdef words[BATCH * COLS] dots
-        cdef const CodePanel* panel
-        cdef const int32_t* codes
-        cdef floats distances
-        cdef floats* lower_bounds
-        cdef Py_ssize_t row, index
-        cdef int group
-        for row in range(height):
-            codes = self.row_codes + rows[row] * (HEAD + length)
-            roundings[row] = (<const Rounding*>codes)[0]
-            memcpy(work.codes + row * length, codes + HEAD, length * sizeof(int32_t))
-            upper_bounds[row] = splat_float(INFINITY)
-        for index in range(panels):
-            panel = <const CodePanel*>(self.centre_codes + index * code_panel_bytes(self.width))
-            tile_dots(work.codes, height, self.width, panel, dots)
-            for row in range(height):
-                lower_bounds = work.lower_bounds + (row * panels + index) * COLS
-                for group in range(COLS):
-                    distances = root_of_size(muladd_floats(
-                        to_floats(dots[row * COLS + group]) * panel.scales[group],
-                        splat_float(-2 * roundings[row].scale),
-                        panel.squares[group] + splat_float(roundings[row].square),
-                    ))
-                    lower_bounds[group] = distances - panel.slacks[group]
-                    upper_bounds[row] = minimum_floats(upper_bounds[row], distances + panel.slacks[group])
-        for row in range(height):
-            lower_bounds = work.lower_bounds + row * panels * COLS
-            for index in range(self.k, divide_up(self.k, WORDS) * WORDS):
-                (<float*>lower_bounds)[index] = INFINITY
-        for row in range(height):
-            lower_bounds = work.lower_bounds + row * panels * COLS
-            if not self.choose(work, rows[row], lower_bounds, least_float(upper_bounds[row]), roundings[row].slack):
-                work.undecided[work.waiting] = rows[row]
-                work.waiting += 1
-
-    cdef bint choose(
-        self, Work* work, Py_ssize_t row, const floats* lower_bounds, float upper_bound, float slack
-    ) noexcept nogil:
-        """Settle a row among the centres that its bounds leave, unless they are many or level."""
-        cdef Py_ssize_t[MOST_CANDIDATES + WORDS] candidates
-        cdef Py_ssize_t most = min(self.k // 4 + 1, <Py_ssize_t>MOST_CANDIDATES)
-        cdef floats limit = splat_float(upper_bound + 2 * slack)
-        cdef floats others = splat_float(INFINITY)
-        cdef Py_ssize_t count = 0
-        cdef Py_ssize_t index
-        cdef unsigned hits
-        if upper_bound + slack == INFINITY:
-            return False
-        for index in range(divide_up(self.k, WORDS)):
-            others = minimum_floats(others, infinite_unless_above(lower_bounds[index], limit))
-            hits = bits_at_most(lower_bounds[index], limit)
-            candidates[count] = index * WORDS + lowest_bit(hits | 1ULL << WORDS)
-            count += hits != 0
-            hits &= hits - 1
-            while hits:
-                candidates[count] = index * WORDS + lowest_bit(hits)
-                count += 1
-                hits &= hits - 1
-            if count > most:
-                return False
-        cdef double second = (least_float(others) - <double>slack) / self.unit
-        if count == 1:
-            self.settle(work, row, candidates[0], (upper_bound + <double>slack) / self.unit, second)
-            return True
-
-        cdef double best = INFINITY
-        cdef Py_ssize_t label = 0
-        cdef double distance
+    cdef void screen_all(self, Work* work, const Py_ssize_t* rows, Py_ssize_t count) noexcept nogil:
+        """Rows whose centres are in one zone go together, since they need the same zones."""
+        cdef Py_ssize_t[BLOCK] ordered
+        cdef Py_ssize_t[ZONES + 1] starts
+        cdef Py_ssize_t index, zone
+        memset(starts, 0, sizeof(starts))
         for index in range(count):
-            distance = pair_sum(
-                &self.centres.metric, self.rows + row * self.width,
-                self.centres.rows + candidates[index] * self.width,
-            )
-            distance = sqrt(min(distance, LARGEST))
-            second = min(second, max(best, distance))
-            label = candidates[index] if distance < best else label
-            best = min(best, distance)
-        best += sqrt(self.centres.metric.floor)
-        if second * (1 - 3 * tolerance()) <= best:
-            return False
-        self.settle(work, row, label, best, second)
-        return True
+            starts[self.zones[self.labels[rows[index]]] + 1] += 1
+        for zone in range(ZONES):
+            starts[zone + 1] += starts[zone]
+        for index in range(count):
+            zone = self.zones[self.labels[rows[index]]]
+            ordered[starts[zone]] = rows[index]
+            starts[zone] += 1
+        for index in range(divide_up(count, ROWS)):
+            self.screen_some(work, &ordered[index * ROWS], count - index * ROWS)
+        self.hold_contests(work)
+
+    cdef void screen_some(self, Work* work, const Py_ssize_t* rows, Py_ssize_t left) noexcept nogil:
+        """Screen the first ROWS of these rows, while the next ones arrive in the cache."""
+        cdef Py_ssize_t stride = HEAD + word_count(self.width)
+        cdef Bracket[ROWS] brackets
+        cdef Contest* contest
+        cdef unsigned zones = 0
+        cdef Py_ssize_t index, row
+        for index in range(ROWS):
+            row = rows[min(index, left - 1)]
+            zones |= 1u << self.zones[self.labels[row]]
+            brackets[index].row = row
+            brackets[index].rounding = <const Rounding*>(self.row_codes + row * stride)
+            brackets[index].lower_bounds = work.lower_bounds + index * divide_up(self.k, WORDS)
+            prefetch_all(self.row_codes + rows[min(ROWS + index, left - 1)] * stride, 4 * stride)
+        zones = measure(&self.screen, brackets, zones)
+        self.hold_contests(work)
+        for index in range(min(<Py_ssize_t>ROWS, left)):
+            contest = &work.contests[work.pending]
+            contest.row = rows[index]
+            shortlist(&self.screen, &brackets[index], zones, &contest.listed)
+            if contest.listed.count > 1:
+                prefetch_all(self.rows + contest.row * self.width, self.width * sizeof(real))
+                work.pending += 1
+            elif contest.listed.count:
+                self.settle(
+                    work, contest.row, self.order[contest.listed.places[0]],
+                    contest.listed.nearest / self.unit, contest.listed.others / self.unit,
+                )
+            else:
+                self.put_off(work, contest.row)
+
+    cdef void hold_contests(self, Work* work) noexcept nogil:
+        """Measure the listed centres directly. A close result is left to the tile."""
+        cdef const Metric* metric = &self.centres.metric
+        cdef const Contest* contest
+        cdef double best, second, square
+        cdef Py_ssize_t label, index, centre
+        while work.pending:
+            work.pending -= 1
+            contest = &work.contests[work.pending]
+            best = second = INFINITY
+            label = 0
+            for index in range(contest.listed.count):
+                centre = self.order[contest.listed.places[index]]
+                square = pair_sum(
+                    metric, self.rows + contest.row * self.width, self.centres.rows + centre * self.width
+                )
+                second = min(second, max(best, square))
+                label = centre if square < best else label
+                best = min(best, square)
+            best = sqrt(best + metric.floor)
+            second = min(sqrt(min(second, LARGEST)), contest.listed.others / self.unit)
+            if second * (1 - 3 * tolerance()) > best:
+                self.settle(work, contest.row, label, best, second)
+            else:
+                self.put_off(work, contest.row)

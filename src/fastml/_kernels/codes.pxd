@@ -15,7 +15,8 @@ from libc.string cimport memset
 from fastml._kernels.extent cimport largest_magnitude
 from fastml._kernels.simd cimport (
     COLS, LANES, MANTISSA_DIGITS, QUERY_LIMIT, QUERY_OFFSET, ROWS, WORDS, as_integers, divide_up,
-    dot_bytes, floats, integer, muladd, real, splat, store_low_bytes, sum_lanes, vec, words,
+    dot_bytes, floats, integer, muladd, muladd_floats, real, splat, splat_float, store_low_bytes,
+    sum_lanes, to_floats, vec, words,
 )
 
 cdef enum:
@@ -127,47 +128,89 @@ cdef inline void encode_panel(
         (<int32_t*>panel.offsets)[lane] = -QUERY_OFFSET * rounding.total
 
 
+# The shapes of tile, as in tile.pxd.
 cdef struct FullDots:
     words[ROWS][COLS] sums
 cdef struct OneRowDots:
     words[1][COLS] sums
+cdef struct OneGroupDots:
+    words[ROWS][1] sums
+cdef struct TwoGroupDots:
+    words[ROWS][2] sums
+cdef struct ThreeGroupDots:
+    words[ROWS][3] sums
 
 ctypedef fused Dots:
     FullDots
     OneRowDots
+    OneGroupDots
+    TwoGroupDots
+    ThreeGroupDots
 
 
 cdef inline void dot_tile(
-    Dots* out, const int32_t* queries, Py_ssize_t length, const CodePanel* panel
+    Dots* shape, const int32_t** queries, Py_ssize_t width, const CodePanel* panel, words* out
 ) noexcept nogil:
+    """The dot product of query r with group g of the panel goes to `out[r * COLS + g]`."""
     cdef Dots tile
     cdef const words* codes = <const words*>(panel + 1)
     cdef int height = sizeof(tile.sums) // sizeof(tile.sums[0])
+    cdef int groups = sizeof(tile.sums[0]) // sizeof(words)
     cdef Py_ssize_t word
     cdef int row, group
     for row in range(height):
-        for group in range(COLS):
+        for group in range(groups):
             tile.sums[row][group] = panel.offsets[group]
-    for word in range(length):
+    for word in range(word_count(width)):
         for row in range(height):
-            for group in range(COLS):
+            for group in range(groups):
                 tile.sums[row][group] = dot_bytes(
-                    tile.sums[row][group], queries[row * length + word], codes[word * COLS + group]
+                    tile.sums[row][group], queries[row][word], codes[word * COLS + group]
                 )
     for row in range(height):
-        for group in range(COLS):
-            out.sums[row][group] = tile.sums[row][group]
+        for group in range(groups):
+            out[row * COLS + group] = tile.sums[row][group]
+
+
+cdef inline void dot_groups(
+    const int32_t** queries, Py_ssize_t width, const CodePanel* panel, int groups, words* out
+) noexcept nogil:
+    """`dot_tile` for ROWS queries and the first groups of a panel."""
+    if groups == COLS:
+        dot_tile(<FullDots*>NULL, queries, width, panel, out)
+    elif groups == 1:
+        dot_tile(<OneGroupDots*>NULL, queries, width, panel, out)
+    elif groups == 2 and COLS > 2:
+        dot_tile(<TwoGroupDots*>NULL, queries, width, panel, out)
+    elif COLS > 3:
+        dot_tile(<ThreeGroupDots*>NULL, queries, width, panel, out)
 
 
 cdef inline void tile_dots(
     const int32_t* queries, Py_ssize_t count, Py_ssize_t width, const CodePanel* panel, words* out
 ) noexcept nogil:
-    """The dot products of query r with group g of the panel, at `out[r * COLS + g]`."""
-    cdef Py_ssize_t length = word_count(width)
-    cdef Py_ssize_t row = 0
-    while row + ROWS <= count:
-        dot_tile(<FullDots*>(out + row * COLS), queries + row * length, length, panel)
-        row += ROWS
-    while row < count:
-        dot_tile(<OneRowDots*>(out + row * COLS), queries + row * length, length, panel)
-        row += 1
+    """`dot_tile` for any number of queries that follow each other in memory."""
+    cdef const int32_t* starts[ROWS]
+    cdef int row
+    while count:
+        for row in range(ROWS):
+            starts[row] = queries + row * word_count(width)
+        if count >= ROWS:
+            dot_tile(<FullDots*>NULL, starts, width, panel, out)
+        else:
+            dot_tile(<OneRowDots*>NULL, starts, width, panel, out)
+        row = ROWS if count >= ROWS else 1
+        queries += row * word_count(width)
+        out += row * COLS
+        count -= row
+
+
+cdef inline floats rounded_squares(
+    const CodePanel* panel, int group, words dots, const Rounding* query
+) noexcept nogil:
+    """The squared distances between a rounded query and a group of rounded rows."""
+    return muladd_floats(
+        to_floats(dots) * panel.scales[group],
+        splat_float(-2 * query.scale),
+        panel.squares[group] + splat_float(query.square),
+    )

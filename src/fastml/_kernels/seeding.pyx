@@ -1,21 +1,28 @@
 """Greedy k-means++: draw a few candidates by squared distance, and keep the one that helps most.
 
 A candidate cannot win a row that is less than half as far from its present centre as the candidate
-is (Raff, 2021), so most rows are skipped. Rows go in fixed blocks, each with its own sums.
+is (Raff, 2021), and bytes rule out most of the other rows. Rows go in fixed blocks, each with
+its own sums.
 """
 
 cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memcpy, memset
 from numpy cimport ndarray
 
-from fastml._kernels.arrays cimport doubles, indices, reals, scratch
+from fastml._kernels.arrays cimport data, doubles, indices, reals, scratch
+from fastml._kernels.codes cimport (
+    CODE_PANEL, CodePanel, Frame, Rounding, code_panel_bytes, encode_query, rounded_squares,
+    rounding_bytes, tile_dots, word_count,
+)
 from fastml._kernels.metric cimport SUM, Metric, make_metric
 from fastml._kernels.pair cimport pair_sum
 from fastml._kernels.panels cimport PANEL, pack, panel_bytes
 from fastml._kernels.simd cimport (
-    COLS, DOUBLES, LARGEST, divide_up, load_wide, minimum, real, splat_wide, sum_wide, vec, wide,
+    COLS, DOUBLES, LARGEST, ROWS, WORDS, bits_at_most, divide_up, floats, load_wide, lowest_bit,
+    minimum, real, root_of_size, splat_float, splat_wide, sum_wide, vec, wide, words,
 )
 from fastml._kernels.tile cimport BATCH, tile_sums
 
@@ -51,12 +58,19 @@ cdef class Seeding:
     cdef Block* blocks
     cdef vec* outcomes  # by block, panel and trial: the new squares of the reached rows
     cdef double* potentials  # by block and trial: the weighted sum of squares if that trial wins
+    cdef Frame frame
+    cdef const char* code_panels  # NULL if there is no screening
+    cdef int32_t* candidate_codes
+    cdef Rounding* roundings  # of the candidates
+    cdef void* spare
     cdef list owner
 
-    def __init__(self, ndarray X not None, ndarray weights, ndarray chosen not None, Py_ssize_t trials):
+    def __init__(
+        self, ndarray X not None, ndarray weights, ndarray chosen not None, Py_ssize_t trials, codes
+    ):
         cdef Py_ssize_t blocks = divide_up(X.shape[0], BLOCK)
         cdef Py_ssize_t index
-        self.owner = [X, weights, chosen]
+        self.owner = [X, weights, chosen, codes]
         self.rows = reals(X)
         self.weights = doubles(weights)
         self.count = X.shape[0]
@@ -67,14 +81,20 @@ cdef class Seeding:
         self.candidates = <Py_ssize_t*>scratch(self.owner, trials * sizeof(Py_ssize_t))
         self.candidate_rows = <real*>scratch(self.owner, trials * self.width * sizeof(real))
         self.safe = <real*>scratch(self.owner, chosen.shape[0] * sizeof(real))
-        self.squares = <real*>scratch(self.owner, self.count * sizeof(real))
+        self.squares = <real*>scratch(self.owner, blocks * BLOCK * sizeof(real))
         self.owners = <int32_t*>scratch(self.owner, self.count * sizeof(int32_t))
         self.blocks = <Block*>scratch(self.owner, blocks * sizeof(Block))
         self.outcomes = <vec*>scratch(self.owner, blocks * BLOCK * trials * sizeof(real))
         self.potentials = <double*>scratch(self.owner, blocks * trials * sizeof(double))
-        for index in range(self.count):
+        if codes is not None:
+            self.frame = Frame(self.width, reals(codes.centre), codes.unit)
+            self.code_panels = <char*>data(codes.panels, cnp.NPY_UINT8)
+            self.candidate_codes = <int32_t*>scratch(self.owner, trials * word_count(self.width) * 4)
+            self.roundings = <Rounding*>scratch(self.owner, trials * sizeof(Rounding))
+            self.spare = scratch(self.owner, rounding_bytes(self.width))
+        memset(self.owners, 0, self.count * sizeof(int32_t))
+        for index in range(blocks * BLOCK):
             self.squares[index] = LARGEST
-            self.owners[index] = 0
         for index in range(blocks):
             self.blocks[index].step = -1
         self.trials = 1
@@ -83,11 +103,15 @@ cdef class Seeding:
         self.copy_candidates()
 
     cdef void copy_candidates(self) noexcept nogil:
-        cdef Py_ssize_t trial, feature
+        cdef const real* row
+        cdef Py_ssize_t trial
         for trial in range(self.trials):
-            for feature in range(self.width):
-                self.candidate_rows[trial * self.width + feature] = (
-                    self.rows[self.candidates[trial] * self.width + feature]
+            row = self.rows + self.candidates[trial] * self.width
+            memcpy(self.candidate_rows + trial * self.width, row, self.width * sizeof(real))
+            if self.code_panels:
+                encode_query(
+                    &self.frame, row, self.spare,
+                    self.candidate_codes + trial * word_count(self.width), self.roundings + trial,
                 )
 
     cdef inline vec* outcome(self, Py_ssize_t block, Py_ssize_t panel, Py_ssize_t trial) noexcept nogil:
@@ -135,9 +159,18 @@ cdef class Seeding:
         cdef double[BLOCK] untouched
         cdef Py_ssize_t count = 0
         cdef Py_ssize_t row, index, trial
-        for row in range(size):
-            reached[count] = row
-            count += squares[row] > safe[owners[row]]
+        cdef uint64_t hits
+        if self.code_panels and self.step > self.trials:  # earlier, the candidates win most rows
+            for index in range(divide_up(size, CODE_PANEL)):
+                hits = self.screen(first + index * CODE_PANEL)
+                while hits:
+                    reached[count] = index * CODE_PANEL + lowest_bit(hits)
+                    count += squares[reached[count]] > safe[owners[reached[count]]]
+                    hits &= hits - 1
+        else:
+            for row in range(size):
+                reached[count] = row
+                count += squares[row] > safe[owners[row]]
         for row in range(size):
             untouched[row] = squares[row] * self.weight(first + row)
         for row in range(size, BLOCK):
@@ -160,6 +193,34 @@ cdef class Seeding:
             )
         for trial in range(self.trials):
             self.potentials[number * self.most_trials + trial] = sum_wide(totals[trial])
+
+    cdef uint64_t screen(self, Py_ssize_t first) noexcept nogil:
+        """The rows of a panel of codes that a candidate might win."""
+        cdef Py_ssize_t size = code_panel_bytes(self.width)
+        cdef const CodePanel* panel = <const CodePanel*>(self.code_panels + first // CODE_PANEL * size)
+        cdef Py_ssize_t count = min(<Py_ssize_t>CODE_PANEL, self.count - first)
+        cdef words[ROWS * COLS] dots
+        cdef floats[COLS] distances
+        cdef floats reach
+        cdef const Rounding* rounding
+        cdef uint64_t hits = 0
+        cdef Py_ssize_t index, trial, height
+        cdef int group
+        for index in range(CODE_PANEL):  # `squares` is padded to whole blocks
+            (<float*>distances)[index] = self.squares[first + index] * self.frame.unit * self.frame.unit
+        for group in range(COLS):
+            distances[group] = root_of_size(distances[group]) * splat_float(1.000001) + panel.slacks[group]
+        for index in range(divide_up(self.trials, ROWS)):
+            height = min(<Py_ssize_t>ROWS, self.trials - index * ROWS)
+            tile_dots(self.candidate_codes + index * ROWS * word_count(self.width), height, self.width, panel, dots)
+            for trial in range(height):
+                rounding = self.roundings + index * ROWS + trial
+                for group in range(COLS):
+                    reach = distances[group] + splat_float(rounding.slack)
+                    hits |= <uint64_t>bits_at_most(
+                        rounded_squares(panel, group, dots[trial * COLS + group], rounding), reach * reach
+                    ) << group * WORDS
+        return hits & ~<uint64_t>0 >> (64 - count)
 
     cdef void try_panel(
         self, Py_ssize_t first, const Py_ssize_t* rows, Py_ssize_t left, vec* panel, vec* out, wide* totals

@@ -193,6 +193,10 @@ static inline unsigned bits_at_most(floats a, floats b) { return vaddvq_s32((a <
 #endif
 #endif
 
+static inline unsigned bits_unequal(words a, words b) {
+    return bits_at_most(to_floats((words)(a != b)), splat_float(-1));
+}
+
 /* ---- Dot products of four bytes. x86 wants one side unsigned, hence the offset. */
 
 #if defined(__AVX512VNNI__)

@@ -78,6 +78,7 @@ cdef extern from "simd.h" nogil:
     float least_float(floats a)
     floats muladd_floats(floats a, floats b, floats c)
     unsigned bits_at_most(floats a, floats b)
+    unsigned bits_unequal(words a, words b)
 
     int lowest_bit "__builtin_ctzll"(unsigned long long set)
     void prefetch "__builtin_prefetch"(const void* address)
@@ -125,6 +126,12 @@ cdef inline vec load_tail(const real* values, Py_ssize_t count) noexcept nogil:
     for index in range(count):
         tail = shift_in(splat(values[index]), tail)
     return tail
+
+
+cdef inline void prefetch_all(const void* start, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t line
+    for line in range(size // 64 + 1):
+        prefetch(<const char*>start + 64 * line)
 
 
 cdef inline Py_ssize_t divide_up(Py_ssize_t count, Py_ssize_t size) noexcept nogil:

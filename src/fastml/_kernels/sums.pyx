@@ -8,17 +8,21 @@ an outlier passed through or the anchor was far off, the cluster is summed afres
 cimport cython
 cimport numpy as cnp
 from libc.math cimport sqrt
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 from numpy cimport ndarray
 
 from fastml._kernels.arrays cimport data, doubles, reals, scratch
-from fastml._kernels.simd cimport DOUBLES, load_wide, prefetch, real, splat_wide, sum_wide, wide
+from fastml._kernels.simd cimport (
+    DOUBLES, WORDS, bits_unequal, load_wide, lowest_bit, prefetch_all, real, splat_wide, sum_wide,
+    wide, words,
+)
 
 cnp.import_array()
 
 cdef enum:
-    BLOCK = 256  # rows whose labels are compared together
+    BLOCK = 2048  # rows whose labels are compared together
+    FETCHED = 4096  # bytes of rows on their way into the cache
     MOST_CHURN = 1 << 10  # times what is left, in lengths; the mean then has 13 digits or more
 
 
@@ -100,6 +104,29 @@ cdef inline double squared_length(const double* a, Py_ssize_t width) noexcept no
     return square + sum_wide(squares)
 
 
+cdef Py_ssize_t list_changes(
+    const int32_t* new, const int32_t* old, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t* out
+) noexcept nogil:
+    cdef Py_ssize_t count = 0
+    cdef Py_ssize_t index
+    cdef uint64_t changed
+    while start + 64 <= stop:
+        changed = 0
+        for index in range(64 // WORDS):
+            changed |= <uint64_t>bits_unequal(
+                (<const words*>(new + start))[index], (<const words*>(old + start))[index]
+            ) << index * WORDS
+        while changed:
+            out[count] = start + lowest_bit(changed)
+            count += 1
+            changed &= changed - 1
+        start += 64
+    for index in range(start, stop):
+        out[count] = index
+        count += new[index] != old[index]
+    return count
+
+
 @cython.final
 cdef class Sums:
     cdef const real* rows
@@ -152,16 +179,16 @@ cdef class Sums:
         cdef const int32_t* labels = self.labels
         cdef int32_t* counted = self.counted
         cdef Py_ssize_t width = self.width
-        cdef Py_ssize_t count = 0
+        cdef Py_ssize_t fetched = min(<Py_ssize_t>(width * sizeof(real)), FETCHED)
+        cdef Py_ssize_t ahead = FETCHED // (fetched + 64) + 1
+        cdef Py_ssize_t count = list_changes(labels, counted, start, stop, moved)
         cdef Py_ssize_t index, row
         cdef const real* values
         cdef double weight
-        for row in range(start, stop):
-            moved[count] = row
-            count += labels[row] != counted[row]
+        for index in range(min(ahead, count)):
+            prefetch_all(self.rows + moved[index] * width, fetched)
         for index in range(count):
-            prefetch(self.rows + moved[index] * width)
-        for index in range(count):
+            prefetch_all(self.rows + moved[min(index + ahead, count - 1)] * width, fetched)
             row = moved[index]
             values = self.rows + row * width
             weight = self.weights[row] if self.weights else 1

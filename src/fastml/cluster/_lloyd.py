@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._core.clusters import MEMBERS, ClusterSums
-from fastml._core.codes import WIDEST, choose_frame, encode_panels
+from fastml._core.codes import byte_speedup, choose_frame, encode_panels
+from fastml._core.matrices import Pairs
 from fastml._core.metric import Final
 from fastml._core.threads import check_cancelled, run_chunks
-from fastml._core.types import Array, Floats
-from fastml._kernels import assignment, matrix, partition, search
+from fastml._core.types import Array, Floats, Indices
+from fastml._kernels import assignment, matrix, partition
 from fastml.cluster._sample import Sample
 
 
@@ -29,14 +30,14 @@ class Lloyd:
         self.sample, self.max_iter, self.verbose = sample, max_iter, verbose
         self.least_shift = tol and tol * sample.variance
         self.least_gain = max(1e-3, 10 * tol)  # of the inertia; a larger one never ends a run
-        self.codes: tuple[Array, Floats, float] | None = None
+        self.codes: tuple[Array, Floats, Indices, float] | None = None
 
         rows = sample.rows
         width, lanes = rows.shape[1], partition.lanes(rows)
         self.row_cost = 3 + (k + 6) * (width + 5) * 0.14 / lanes  # nanoseconds in the float tile
-        speedup = search.byte_speedup(rows) if width <= WIDEST else 0
+        speedup = byte_speedup(rows)
         words = lanes * rows.itemsize // 4
-        padded = k + -k % (4 * words)
+        padded = k + -k % words
         if speedup and 45 + padded * (width / speedup + 16) * 0.14 / words < 0.8 * self.row_cost:
             centre, unit = choose_frame(rows)
             codes = np.empty((len(rows), assignment.code_words(rows)), np.int32)
@@ -51,15 +52,19 @@ class Lloyd:
             check_cancelled()
             if self.verbose:
                 print(f"Iteration {step - 1}, inertia {self.sample.export_inertia(state.inertia)}.")
+            if state.empty:
+                state.adopt_far_rows()
             settled, enough = not state.changed, state.inertia * (1 - self.least_gain)
             slow = state.shift <= self.least_shift and state.inertia_at_means >= enough
             if settled or slow or step == self.max_iter:  # this may be the last move
                 state.sums.recompute()
             state.move()
-            if (settled and not state.changed) or (slow and state.inertia >= enough):
+            if (settled and not state.changed) or (slow and state.inertia >= enough and not state.empty):
                 if self.verbose:
                     print(f"Converged at iteration {step - 1}.")
                 break
+        while state.empty and state.jump_to_far_rows():
+            pass
         return Run(centres, state.labels, state.inertia, step, state.empty)
 
 
@@ -71,34 +76,55 @@ class _State:
         self.centres, self.codes, self.row_cost = centres, lloyd.codes, lloyd.row_cost
         self.labels = np.zeros(len(sample.rows), np.int32)
         self.moves = np.empty(len(centres))
-        self.assignment = assignment.Assignment(sample.rows, centres, self.labels)
+        self.assignment = assignment.Assignment(sample.rows, centres, self.labels, self._spacing())
+        if self.codes:
+            self.order = _neighbourly_order(centres)
+            self.assignment.start_screening(self.codes[0], self.codes[2], self.order)
         self.sums = ClusterSums(sample.rows, sample.weights, self.labels, centres, sample.n_jobs)
-        self.examined = self.changed = len(sample.rows)
-        self._follow()
+        self.examined = len(sample.rows)
+        self._assign()
+        self._update(len(sample.rows))
 
     def move(self) -> None:
+        """One step: move the centres to their means, and follow them."""
         self.sums.kernel.move(self.centres, self.sample.spherical, self.moves)
         self.assignment.drift(self.moves)
-        self.changed = 0
-        self._follow()
+        self._update(self._assign())
 
-    def _follow(self) -> None:
-        """Bring the labels and sums up to date, and leave no cluster empty if that can be."""
-        while True:
-            self.changed += self._assign()
-            self.sums.update(min(self.changed, len(self.labels)))
-            review = self.sums.kernel.review(self.centres, self.sample.spherical)
-            self.inertia, self.inertia_at_means, self.shift, self.empty = review
-            if not (self.empty and self._relocate()):
-                return
+    def adopt_far_rows(self) -> None:
+        """Before a move, give each empty cluster one row, to which its centre will go."""
+        empty, far = self._far_rows()
+        self.labels[far] = empty
+        self._update(self.changed + len(far))
+
+    def jump_to_far_rows(self) -> bool:
+        """After the last move, put empty clusters' centres on rows, if any row is off a centre."""
+        empty, far = self._far_rows()
+        self.centres[empty] = self.sample.rows[far]
+        self._update(self._assign())
+        return len(far) > 0
+
+    def _spacing(self) -> float:
+        """A typical distance from a centre to the next, if comparing all pairs each step is cheap."""
+        k = len(self.centres)
+        if not 2 < k < len(self.labels) / 400:
+            return 0
+        gaps = Pairs(self.centres[:: k // 32 + 1], self.centres, "euclidean", {}).matrix()
+        spacing = float(np.median(np.partition(gaps, 1, axis=1)[:, 1]))
+        return spacing if 1e-300 < spacing < 1e300 else 0
+
+    def _update(self, changed: int) -> None:
+        self.changed = changed
+        self.sums.update(changed)
+        review = self.sums.kernel.review(self.centres, self.sample.spherical)
+        self.inertia, self.inertia_at_means, self.shift, self.empty = review
 
     def _assign(self) -> int:
         """Returns how many labels changed."""
         count, n_jobs = len(self.labels), self.sample.n_jobs
         if self.codes:
-            row_codes, centre, unit = self.codes
-            panels = encode_panels(self.centres, centre, unit, n_jobs)
-            self.assignment.screen_with(row_codes, panels, unit)
+            _, centre, unit = self.codes
+            self.assignment.take_codes(encode_panels(self.centres[self.order], centre, unit, n_jobs))
         cost = 1 + self.row_cost * max(self.examined / count, 0.2)
         changed = self.examined = tiled = 0
         for part in run_chunks(self.assignment.assign, count, cost, n_jobs, multiple=64):
@@ -109,11 +135,11 @@ class _State:
             )
         if self.codes and 2 * tiled > self.examined > count / 4:  # bytes tell too little apart
             self.codes = None
-            self.assignment.screen_with(None, None, 1)
+            self.assignment.stop_screening()
         return changed
 
-    def _relocate(self) -> bool:
-        """Put empty clusters on the rows farthest from their centres, if any row is off one."""
+    def _far_rows(self) -> tuple[Indices, Indices]:
+        """Empty clusters, and for each a distinct row among the farthest from their centres."""
         rows, weights = self.sample.rows, self.sample.weights
         distances = np.empty(len(rows), rows.dtype)
 
@@ -130,7 +156,21 @@ class _State:
         far = far[np.argsort(-distances[far], kind="stable")[:few]]
         distinct = {rows[row].tobytes(): row for row in far[::-1]}
         far = far[np.isin(far, list(distinct.values()))][: len(empty)]
-        self.centres[empty[: len(far)]] = rows[far]
         self.assignment.forget()
         self.examined = len(rows)
-        return len(far) > 0
+        return empty[: len(far)], far
+
+
+def _neighbourly_order(centres: Floats) -> Indices:
+    """Centres by their nearest of some pivots, and those in the order that a spanning tree grows."""
+    if len(centres) <= 128:
+        return np.arange(len(centres))
+    pivots = centres[:: max(6, len(centres) // 200)]
+    gaps = Pairs(pivots, None, "euclidean", {}).matrix()
+    ranks, reach = np.zeros(len(pivots), np.intp), gaps[0].copy()
+    waiting = np.arange(len(pivots)) > 0
+    for rank in range(1, len(pivots)):
+        pivot = np.where(waiting, reach, np.inf).argmin()
+        ranks[pivot], waiting[pivot] = rank, False
+        np.minimum(reach, gaps[pivot], out=reach)
+    return ranks[Pairs(centres, pivots, "euclidean", {}).matrix().argmin(axis=1)].argsort(kind="stable")

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fastml._core.clusters import safe_unit
+from fastml._core.codes import Codes, build_codes, byte_speedup
 from fastml._core.columns import column_moments, power_of_two
 from fastml._core.metric import cosine
 from fastml._core.types import Data, Floats
@@ -38,6 +39,7 @@ class Sample:
         self.spherical, self.n_jobs = spherical, n_jobs
         self.weights = weights = check_weights(sample_weight, len(rows))
         self.unit = self.weight_unit = 1.0
+        self._codes: Codes | None = None
         self._aside = 0.0  # the weight of rows of zeros
         if spherical:
             self.rows = cosine([rows]).prepare(rows, "X", n_jobs)
@@ -65,6 +67,14 @@ class Sample:
         """The mean variance of the features, which gives `tol` its scale."""
         counted = None if self.weights is None else np.sign(self.weights)
         return float(column_moments(self.rows, counted).variance.sum()) / self.given.shape[1]
+
+    def seeding_codes(self, k: int) -> Codes | None:
+        """Byte codes for k-means++, if there are enough steps and the rows are slow to read."""
+        rows = self.rows
+        worthwhile = k >= 16 and rows[0].nbytes >= 128 and len(rows) >= 2048
+        if self._codes is None and worthwhile and byte_speedup(rows):
+            self._codes = build_codes(rows, self.n_jobs)
+        return self._codes
 
     def import_centres(self, centres: Data, k: int) -> Floats:
         """A user's centres, in a new array and in our units."""

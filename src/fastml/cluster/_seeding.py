@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from fastml._core.codes import Codes
 from fastml._core.parameters import Random, Seed, check_choice, check_integer, check_random_state
 from fastml._core.threads import run_chunks
 from fastml._core.types import Data, Floats, Indices
@@ -50,7 +51,7 @@ def kmeans_plusplus(
     sample = Sample(X, sample_weight)
     sample.require_rows(k)
     uniforms = _draw_uniforms(check_random_state(random_state), k, trials)
-    chosen = _spread_rows(sample.rows, sample.weights, *uniforms, None)
+    chosen = _spread_rows(sample.rows, sample.weights, *uniforms, sample.seeding_codes(k), None)
     return sample.given[chosen], chosen
 
 
@@ -88,7 +89,8 @@ def plan_start(
         chosen = random.choice(len(rows), size, replace=False, p=shares / shares.sum())
         return lambda: rows[np.resize(chosen, k)]
     uniforms = _draw_uniforms(random, k, None)
-    return lambda: rows[_spread_rows(rows, weights, *uniforms, sample.n_jobs)]
+    codes = sample.seeding_codes(k) if rows is sample.rows else None
+    return lambda: rows[_spread_rows(rows, weights, *uniforms, codes, sample.n_jobs)]
 
 
 def pick_rows(count: int, cumulative_weights: Floats | None, uniforms: Any) -> Any:
@@ -103,12 +105,12 @@ def _draw_uniforms(random: Random, k: int, trials: int | None) -> tuple[float, F
 
 
 def _spread_rows(
-    rows: Floats, weights: Floats | None, first: float, uniforms: Floats, n_jobs: int | None
+    rows: Floats, weights: Floats | None, first: float, uniforms: Floats, codes: Codes | None, n_jobs: int | None
 ) -> Indices:
     steps, trials = uniforms.shape
     chosen = np.empty(steps + 1, np.intp)
     chosen[0] = pick_rows(len(rows), None if weights is None else weights.cumsum(), first)
-    state = seeding.Seeding(rows, weights, chosen, trials)
+    state = seeding.Seeding(rows, weights, chosen, trials, codes)
     cost = 3 + rows[0].nbytes * (trials + 6) / 400
     for _ in chosen:
         run_chunks(state.try_candidates, len(rows), cost, n_jobs, multiple=512)

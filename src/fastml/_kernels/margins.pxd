@@ -1,0 +1,86 @@
+"""Margins, by which a row keeps its label while the centres move a little (Hamerly, 2010).
+
+A row has an upper bound u on the distance to its centre a, and a lower bound l on the distance to
+any other. It keeps its label until the moves have used up l - u. Each step takes the move of a from
+that, and the largest move of any centre within u + l of a, a included. A farther centre does not
+count: by the triangle inequality, only a's own move can bring it nearer than l.
+
+So that no row is touched at each step, reaches u + l are rounded up to TIERS values. The moves add
+up in one account for each centre and tier, and a row holds its account and a deadline on it.
+"""
+
+from libc.stdint cimport int32_t
+
+from fastml._kernels.metric cimport Metric
+from fastml._kernels.pair cimport pair_distance
+from fastml._kernels.simd cimport real
+
+cdef enum:
+    TIERS = 64  # four to each doubling, from 2^-6; the last has no limit
+
+
+cdef struct Margins:
+    int tiers  # TIERS, or 1 where too many centres make them cost more than they save
+    double unit  # one over a typical distance between neighbouring centres
+    double* drifts  # by account, which is centre * tiers + tier
+    int32_t* accounts  # by row
+    double* deadlines  # by row
+
+
+cdef inline double tolerance() noexcept nogil:
+    """Twice the relative error that any distance may have."""
+    return 4e-6 if sizeof(real) == 4 else 2e-13
+
+
+cdef inline int tier_of(const Margins* margins, double reach) noexcept nogil:
+    """It never falls as the reach grows."""
+    cdef float scaled = reach * margins.unit
+    return max(0, min(((<int32_t*>&scaled)[0] >> 21) - 4 * (127 - 6), margins.tiers - 1))
+
+
+cdef inline bint is_due(const Margins* margins, Py_ssize_t row) noexcept nogil:
+    return not margins.drifts[margins.accounts[row]] < margins.deadlines[row]
+
+
+cdef inline void renew(
+    const Margins* margins, Py_ssize_t row, Py_ssize_t label, double upper, double lower
+) noexcept nogil:
+    cdef Py_ssize_t account = label * margins.tiers + tier_of(margins, upper + lower)
+    cdef double margin = lower * (1 - 3 * tolerance()) - upper
+    margins.accounts[row] = account
+    margins.deadlines[row] = (margins.drifts[account] + margin) * (1 - 1e-15)
+
+
+cdef inline void charge(double* drift, double own, double other) noexcept nogil:
+    drift[0] = (drift[0] + (own + other) * (1 + tolerance())) * (1 + 1e-15)
+
+
+cdef inline void charge_moves(
+    const Margins* margins, const Metric* metric, const real* centres, Py_ssize_t k, const double* moves
+) noexcept nogil:
+    """The centres have made these moves, to where they are now."""
+    cdef double[TIERS] largest
+    cdef double first = 0
+    cdef double second = 0
+    cdef Py_ssize_t centre, other
+    cdef double gap
+    cdef int tier
+    if margins.tiers == 1:
+        for centre in range(k):
+            second = max(second, min(first, moves[centre]))
+            first = max(first, moves[centre])
+        for centre in range(k):
+            charge(margins.drifts + centre, moves[centre], second if moves[centre] == first else first)
+        return
+    for centre in range(k):
+        for tier in range(TIERS):
+            largest[tier] = 0
+        for other in range(k):
+            if moves[other] > moves[centre]:
+                gap = pair_distance(metric, centres + centre * metric.width, centres + other * metric.width)
+                tier = tier_of(margins, gap * (1 - tolerance()))
+                largest[tier] = max(largest[tier], moves[other])
+        first = moves[centre]
+        for tier in range(TIERS):
+            first = max(first, largest[tier])
+            charge(margins.drifts + centre * TIERS + tier, moves[centre], first)

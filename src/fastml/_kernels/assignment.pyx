@@ -19,7 +19,7 @@ from fastml._kernels.brackets cimport HEAD, ZONES, Bracket, Screen, Shortlist, m
 from fastml._kernels.codes cimport (
     CODE_PANEL, Frame, Rounding, encode_query, rounding_bytes, word_count,
 )
-from fastml._kernels.margins cimport TIERS, Margins, charge_moves, is_due, renew, tolerance
+from fastml._kernels.margins cimport TIERS, Margins, charge_moves, is_due, settle, tolerance
 from fastml._kernels.metric cimport ROOT, Metric, make_metric
 from fastml._kernels.nearest cimport Nearest, nearest_centres
 from fastml._kernels.pair cimport pair_sum
@@ -141,6 +141,7 @@ cdef class Assignment:
         self.centres.rows = reals(centres)
         self.k = centres.shape[0]
         self.labels = <int32_t*>data(labels, cnp.NPY_INT32)
+        self.margins.k = self.k
         self.margins.tiers = TIERS if spacing else 1
         self.margins.unit = 1 / spacing if spacing else 1
         self.margins.drifts = <double*>scratch(self.owner, self.k * self.margins.tiers * sizeof(double))
@@ -159,7 +160,7 @@ cdef class Assignment:
         cdef const double* move = doubles(moves)
         cdef double[ZONES] largest
         cdef Py_ssize_t index
-        charge_moves(&self.margins, &self.centres.metric, self.centres.rows, self.k, move)
+        charge_moves(&self.margins, &self.centres.metric, self.centres.rows, move)
         if not self.row_codes:
             return
         memset(largest, 0, sizeof(largest))
@@ -210,14 +211,6 @@ cdef class Assignment:
                 self.tile(&work, start >= stop)
         return work.changed, work.examined, work.tiled
 
-    cdef inline void settle(
-        self, Work* work, Py_ssize_t row, Py_ssize_t label, double distance, double others
-    ) noexcept nogil:
-        """Label a row, given its distance or more, and that of every other centre or less."""
-        work.changed += self.labels[row] != label
-        self.labels[row] = label
-        renew(&self.margins, row, label, distance, others)
-
     cdef inline void put_off(self, Work* work, Py_ssize_t row) noexcept nogil:
         work.undecided[work.waiting] = row
         work.waiting += 1
@@ -242,22 +235,26 @@ cdef class Assignment:
         """Decide the waiting rows in whole panels, and if `last`, the remainder too."""
         cdef Py_ssize_t* rows = work.undecided
         cdef Py_ssize_t left = work.waiting
+        cdef Py_ssize_t size = self.width * sizeof(real)
+        cdef Margins margins = self.margins  # copies, which no store can change
+        cdef int32_t* labels = self.labels
+        cdef Py_ssize_t changed = 0
         cdef Py_ssize_t count, lane
         cdef Nearest found
         cdef int group
         while left >= PANEL or last and left:
             count = min(<Py_ssize_t>PANEL, left)
             pack(self.rows, rows, left, self.width, COLS, work.panel)
-            if 64 <= self.width * sizeof(real) <= 256:  # the next panel arrives while this one is summed
+            if size <= 256:  # the next panel arrives while this one is summed
                 for lane in range(count, min(left, 2 * count)):
-                    prefetch_all(self.rows + rows[lane] * self.width, self.width * sizeof(real))
+                    prefetch_all(self.rows + rows[lane] * self.width, size)
             nearest_centres(&self.centres, self.k, work.panel, &found)
             for group in range(COLS):
                 found.second[group] = square_root(found.second[group])
             for lane in range(count):
-                self.settle(
-                    work, rows[lane], (<integer*>found.labels)[lane], (<real*>found.best)[lane],
-                    (<real*>found.second)[lane],
+                changed += settle(
+                    &margins, labels, rows[lane], (<integer*>found.labels)[lane],
+                    (<real*>found.best)[lane], (<real*>found.second)[lane],
                 )
             work.tiled += count
             rows += count
@@ -265,6 +262,7 @@ cdef class Assignment:
         for lane in range(left):
             work.undecided[lane] = rows[lane]
         work.waiting = left
+        work.changed += changed
 
     cdef void screen_all(self, Work* work, const Py_ssize_t* rows, Py_ssize_t count) noexcept nogil:
         """Rows whose centres are in one zone go together, since they need the same zones."""
@@ -308,8 +306,8 @@ cdef class Assignment:
                 prefetch_all(self.rows + contest.row * self.width, self.width * sizeof(real))
                 work.pending += 1
             elif contest.listed.count:
-                self.settle(
-                    work, contest.row, self.order[contest.listed.places[0]],
+                work.changed += settle(
+                    &self.margins, self.labels, contest.row, self.order[contest.listed.places[0]],
                     contest.listed.nearest / self.unit, contest.listed.others / self.unit,
                 )
             else:
@@ -337,6 +335,6 @@ cdef class Assignment:
             best = sqrt(best + metric.floor)
             second = min(sqrt(min(second, LARGEST)), contest.listed.others / self.unit)
             if second * (1 - 3 * tolerance()) > best:
-                self.settle(work, contest.row, label, best, second)
+                work.changed += settle(&self.margins, self.labels, contest.row, label, best, second)
             else:
                 self.put_off(work, contest.row)

@@ -20,9 +20,10 @@ cdef enum:
 
 
 cdef struct Margins:
+    Py_ssize_t k
     int tiers  # TIERS, or 1 where too many centres make them cost more than they save
     double unit  # one over a typical distance between neighbouring centres
-    double* drifts  # by account, which is centre * tiers + tier
+    double* drifts  # by account, which is tier * k + centre
     int32_t* accounts  # by row
     double* deadlines  # by row
 
@@ -42,13 +43,17 @@ cdef inline bint is_due(const Margins* margins, Py_ssize_t row) noexcept nogil:
     return not margins.drifts[margins.accounts[row]] < margins.deadlines[row]
 
 
-cdef inline void renew(
-    const Margins* margins, Py_ssize_t row, Py_ssize_t label, double upper, double lower
+cdef inline bint settle(
+    const Margins* margins, int32_t* labels, Py_ssize_t row, int32_t label, double upper, double lower
 ) noexcept nogil:
-    cdef Py_ssize_t account = label * margins.tiers + tier_of(margins, upper + lower)
+    """Give a row its label and a new margin, and return whether the label changed."""
+    cdef bint changed = labels[row] != label
+    cdef Py_ssize_t account = tier_of(margins, upper + lower) * margins.k + label
     cdef double margin = lower * (1 - 3 * tolerance()) - upper
     margins.accounts[row] = account
     margins.deadlines[row] = (margins.drifts[account] + margin) * (1 - 1e-15)
+    labels[row] = label
+    return changed
 
 
 cdef inline void charge(double* drift, double own, double other) noexcept nogil:
@@ -56,10 +61,11 @@ cdef inline void charge(double* drift, double own, double other) noexcept nogil:
 
 
 cdef inline void charge_moves(
-    const Margins* margins, const Metric* metric, const real* centres, Py_ssize_t k, const double* moves
+    const Margins* margins, const Metric* metric, const real* centres, const double* moves
 ) noexcept nogil:
     """The centres have made these moves, to where they are now."""
     cdef double[TIERS] largest
+    cdef Py_ssize_t k = margins.k
     cdef double first = 0
     cdef double second = 0
     cdef Py_ssize_t centre, other
@@ -83,4 +89,4 @@ cdef inline void charge_moves(
         first = moves[centre]
         for tier in range(TIERS):
             first = max(first, largest[tier])
-            charge(margins.drifts + centre * TIERS + tier, moves[centre], first)
+            charge(margins.drifts + tier * k + centre, moves[centre], first)

@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 from libc.math cimport isnan, pow
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 from numpy cimport ndarray
 
 from fastml._kernels.arrays cimport reals, scratch
@@ -23,6 +23,7 @@ cdef enum Layout:  # the same numbers as `Layout` in _core/matrices.py
 
 cdef enum:
     SHORT_ROW = 64  # features
+    SHORT_PAIR = 32
 
 
 cdef struct Matrix:
@@ -233,6 +234,25 @@ def paired(
     cdef const real* y = reals(Y)
     cdef real* distances = reals(out)
     cdef Py_ssize_t row
+    if width > SHORT_PAIR:
+        with nogil:
+            for row in range(start, stop):
+                distances[row] = pair_distance(&metric, x + row * width, y + row * width)
+        return
+
+    # Short rows go through the tile, as a panel of gaps that is measured from the origin.
+    cdef real[SHORT_PAIR * PANEL] gaps
+    cdef vec[SHORT_PAIR * COLS] panel
+    cdef real[SHORT_PAIR] origin
+    cdef real[PANEL] results
+    cdef Py_ssize_t count
+    memset(origin, 0, sizeof(origin))
     with nogil:
-        for row in range(start, stop):
-            distances[row] = pair_distance(&metric, x + row * width, y + row * width)
+        while start < stop:
+            count = min(<Py_ssize_t>PANEL, stop - start)
+            for row in range(count * width):
+                gaps[row] = x[start * width + row] - y[start * width + row]
+            pack_panels(gaps, NULL, count, width, panel)
+            tile_distances(&metric, origin, 1, panel, COLS, results, PANEL)
+            memcpy(distances + start, results, count * sizeof(real))
+            start += count

@@ -33,8 +33,6 @@ cdef inline void pack_group(
     cdef Py_ssize_t step, feature
     cdef int lane
     if width < LANES:
-        for lane in range(LANES):
-            prefetch(next_rows[lane])
         for feature in range(width):
             for lane in range(LANES):
                 (<real*>(group + feature))[lane] = rows[lane][feature]

@@ -99,11 +99,6 @@ static inline real first_lane(vec a) { return a[0]; }
 
 static inline wide splat_wide(double x) { return x - (wide){0}; }
 
-static inline wide load_wide(const real *values) {
-    typedef VECTOR(real, DOUBLES) narrow;
-    return __builtin_convertvector(*(const narrow *)values, wide);
-}
-
 static inline floats infinite_unless_above(floats a, floats limit) {
     words above = (words)(a > limit);
     return (floats)((above & (words)a) | (~above & (words)splat_float(__builtin_inff())));
@@ -151,6 +146,16 @@ static inline float least_float(floats a) {
 static inline double sum_wide(wide a) {
     return DOUBLES == 2 ? a[0] + a[1] : (a[0] + a[1]) + (a[DOUBLES - 2] + a[DOUBLES - 1]);
 }
+#endif
+
+#if REAL_BITS == 64
+static inline wide load_wide(const real *values) { return *(const wide *)values; }
+#elif VECTOR_BYTES == 64 /* GCC 12 would convert in two halves */
+static inline wide load_wide(const real *values) { return _mm512_cvtps_pd(_mm256_loadu_ps(values)); }
+#elif VECTOR_BYTES == 32
+static inline wide load_wide(const real *values) { return _mm256_cvtps_pd(_mm_loadu_ps(values)); }
+#else
+static inline wide load_wide(const real *values) { return (wide){values[0], values[1]}; }
 #endif
 
 #if !defined(X86)

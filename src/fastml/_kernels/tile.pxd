@@ -35,43 +35,49 @@ ctypedef fused Tile:
     OneGroup
 
 
-cdef inline void sum_tile(
+cdef inline Py_ssize_t sum_tiles(
     Tag* order,
     Tile* out,
     const Metric* metric,
     const real* rows,
+    Py_ssize_t count,
     const vec* panel,
     Py_ssize_t features,
 ) noexcept nogil:
-    """Sum the first `features`, at most a span, block by block."""
+    """Sum the first `features`, at most a span, for the rows that fill tiles. Returns how many."""
     cdef Tile tile
     cdef int height = sizeof(tile.sums) // sizeof(tile.sums[0])
     cdef int groups = sizeof(tile.sums[0]) // sizeof(vec)
     cdef Py_ssize_t width = metric.width
-    cdef Py_ssize_t start = 0
-    cdef Py_ssize_t feature
+    cdef Py_ssize_t block = metric.block
+    cdef Py_ssize_t start, feature, _
     cdef int row, group
     cdef vec gap
-    while start < features:
-        for row in range(height):
-            for group in range(groups):
-                tile.sums[row][group] = splat(0)
-        for feature in range(start, min(start + metric.block, features)):
+    for _ in range(count // height):
+        start = 0
+        while start < features:
             for row in range(height):
                 for group in range(groups):
-                    gap = panel[group * width + feature] - splat(rows[row * width + feature])
-                    tile.sums[row][group] = fold(order, metric, tile.sums[row][group], gap)
-        if start:
+                    tile.sums[row][group] = splat(0)
+            for feature in range(start, min(start + block, features)):
+                for row in range(height):
+                    for group in range(groups):
+                        gap = panel[group * width + feature] - splat(rows[row * width + feature])
+                        tile.sums[row][group] = fold(order, metric, tile.sums[row][group], gap)
+            if start:
+                for row in range(height):
+                    for group in range(groups):
+                        tile.sums[row][group] += out.sums[row][group]
             for row in range(height):
                 for group in range(groups):
-                    tile.sums[row][group] += out.sums[row][group]
-        for row in range(height):
-            for group in range(groups):
-                out.sums[row][group] = tile.sums[row][group]
-        start += metric.block
+                    out.sums[row][group] = tile.sums[row][group]
+            start += block
+        rows += height * width
+        out += 1
+    return count - count % height
 
 
-cdef inline void sum_tiles(
+cdef inline void sum_rows(
     Tag* order,
     const Metric* metric,
     const real* rows,
@@ -83,26 +89,25 @@ cdef inline void sum_tiles(
 ) noexcept nogil:
     """Cover the rows with the largest tiles that fit. A power fills the registers by itself."""
     cdef Py_ssize_t width = metric.width
+    cdef Py_ssize_t done = 0
     cdef int group
+    if groups < COLS:
+        for group in range(groups):
+            sum_tiles(order, <OneGroup*>(out + group), metric, rows, 1, panel + group * width, features)
+        return
     if Tag is One or Tag is Two or Tag is Infinite:
-        while count >= 2 and groups == COLS:
-            if count >= ROWS:
-                sum_tile(order, <Full*>out, metric, rows, panel, features)
-            else:
-                sum_tile(order, <TwoRows*>out, metric, rows, panel, features)
-            group = ROWS if count >= ROWS else 2
-            count -= group
-            rows += group * width
-            out += group * COLS
-    while count:
-        if groups == COLS:
-            sum_tile(order, <OneRow*>out, metric, rows, panel, features)
-        else:
-            for group in range(groups):
-                sum_tile(order, <OneGroup*>(out + group), metric, rows, panel + group * width, features)
-        count -= 1
-        rows += width
-        out += COLS
+        if count >= ROWS:
+            done = sum_tiles(order, <Full*>out, metric, rows, count, panel, features)
+        if count - done >= 2:
+            done += sum_tiles(
+                order, <TwoRows*>(out + done * COLS), metric, rows + done * width, count - done,
+                panel, features,
+            )
+    if done < count:
+        sum_tiles(
+            order, <OneRow*>(out + done * COLS), metric, rows + done * width, count - done, panel,
+            features,
+        )
 
 
 cdef inline void sum_span(
@@ -115,17 +120,17 @@ cdef inline void sum_span(
     vec* out,
 ) noexcept nogil:
     if metric.order == TWO:
-        sum_tiles(<Two*>NULL, metric, rows, count, panel, groups, features, out)
+        sum_rows(<Two*>NULL, metric, rows, count, panel, groups, features, out)
     elif metric.order == ONE:
-        sum_tiles(<One*>NULL, metric, rows, count, panel, groups, features, out)
+        sum_rows(<One*>NULL, metric, rows, count, panel, groups, features, out)
     elif metric.order == INFINITE:
-        sum_tiles(<Infinite*>NULL, metric, rows, count, panel, groups, features, out)
+        sum_rows(<Infinite*>NULL, metric, rows, count, panel, groups, features, out)
     elif metric.order == WHOLE:
-        sum_tiles(<Whole*>NULL, metric, rows, count, panel, groups, features, out)
+        sum_rows(<Whole*>NULL, metric, rows, count, panel, groups, features, out)
     elif metric.order == FRACTIONAL:
-        sum_tiles(<Fractional*>NULL, metric, rows, count, panel, groups, features, out)
+        sum_rows(<Fractional*>NULL, metric, rows, count, panel, groups, features, out)
     else:
-        sum_tiles(<Rescaled*>NULL, metric, rows, count, panel, groups, features, out)
+        sum_rows(<Rescaled*>NULL, metric, rows, count, panel, groups, features, out)
 
 
 cdef inline void sum_spans(
@@ -167,10 +172,10 @@ cdef inline void row_sums(
     if metric.order != TWO or width > metric.block:
         tile_sums(metric, row, 1, panel, groups, out)
     elif groups == COLS:
-        sum_tile(<Two*>NULL, <OneRow*>out, metric, row, panel, width)
+        sum_tiles(<Two*>NULL, <OneRow*>out, metric, row, 1, panel, width)
     else:
         for group in range(groups):
-            sum_tile(<Two*>NULL, <OneGroup*>(out + group), metric, row, panel + group * width, width)
+            sum_tiles(<Two*>NULL, <OneGroup*>(out + group), metric, row, 1, panel + group * width, width)
 
 
 cdef inline bint all_in_range(const Metric* metric, const vec* sums, Py_ssize_t count) noexcept nogil:

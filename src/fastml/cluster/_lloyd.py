@@ -7,6 +7,7 @@ import numpy as np
 
 from fastml._core.clusters import MEMBERS, ClusterSums
 from fastml._core.codes import byte_speedup, choose_frame, encode_panels
+from fastml._core.machine import aligned
 from fastml._core.matrices import Pairs
 from fastml._core.metric import Final
 from fastml._core.threads import check_cancelled, run_chunks
@@ -45,8 +46,10 @@ class Lloyd:
             run_chunks(encode, len(rows), 20 + width / 4, sample.n_jobs)
             self.codes = codes, centre, unit
 
-    def run(self, centres: Floats) -> Run:
-        """Run from these centres, which change in place."""
+    def run(self, first: Floats) -> Run:
+        """Run from these first centres."""
+        centres = aligned(first.shape, first.dtype) if self.codes else first
+        centres[...] = first
         state = _State(self, centres)
         for step in range(1, self.max_iter + 1):
             check_cancelled()

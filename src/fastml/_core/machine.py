@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -56,11 +57,10 @@ def aligned(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Array:
 def _group_limits(controller: str, version_1_files: list[str]) -> Iterator[list[int]]:
     """The numbers that limit each control group around this process."""
     try:
-        memberships = (_ROOT / "proc/self/cgroup").read_text().splitlines()
+        memberships = (_ROOT / "proc/self/cgroup").read_text()
     except OSError:
         return
-    for membership in memberships:
-        _, controllers, name = membership.split(":", 2)
+    for controllers, name in re.findall(r"^\d+:([^:\n]*):(.*)$", memberships, re.MULTILINE):
         if not controllers:
             mount, files = _ROOT / "sys/fs/cgroup", [f"{controller}.max"]
         elif controller in controllers.split(","):
@@ -71,4 +71,5 @@ def _group_limits(controller: str, version_1_files: list[str]) -> Iterator[list[
         for folder in (group, *group.parents):
             with suppress(OSError, ValueError):  # no such group in this namespace, or "max"
                 text = " ".join((mount / folder / file).read_text() for file in files)
-                yield [int(word) for word in text.split()]
+                if len(words := text.split()) == len(version_1_files):
+                    yield [int(word) for word in words]

@@ -73,7 +73,7 @@ def as_floats(data: Data, name: str) -> Floats:
 
 def as_array(data: Data, name: str) -> Array:
     """`np.asarray`, but for what that would misread: sparse, masked and ragged data."""
-    if hasattr(data, "nnz"):
+    if hasattr(type(data), "nnz"):  # of the type, since a frame's columns are attributes too
         raise TypeError(f"{name} is sparse, but dense data is required. Pass {name}.toarray().")
     if hasattr(data, "_mask") and hasattr(data, "filled") and np.ma.is_masked(data):
         raise ValueError(f"{name} has masked values. Fill them in or drop their rows first.")
@@ -153,7 +153,7 @@ def _is_read_only(array: Array) -> bool:
 
 def _reject_dates(data: Data, name: str) -> None:
     """Beside a column of numbers, polars would silently give a date as a count of days."""
-    if hasattr(data, "iter_columns"):
+    if hasattr(type(data), "iter_columns"):
         for column in data.iter_columns():
             if column.dtype.is_temporal():
                 raise TypeError(
@@ -187,6 +187,8 @@ def _numbers_in(array: Array, name: str, source: Data) -> Floats:
                 f"{name} holds the text {cell!r} at {_place(position, source)}: "
                 "could not convert string to float. Encode text as numbers first."
             )
+        if isinstance(cell, np.complexfloating):  # numpy's would only warn, and lose a part
+            cell = complex(cell)
         try:
             numbers[position] = np.nan if type(cell).__name__ == "NAType" else cell
         except (TypeError, ValueError, OverflowError) as error:

@@ -1,0 +1,166 @@
+import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_equal
+
+import fastml
+from fastml._core.threads import check_cancelled, run, run_chunks, split, thread_count
+from fastml.distance import pdist
+from fastml.neighbors import NearestNeighbors
+
+HANG = 60  # seconds
+
+
+@given(st.integers(0, 99), st.integers(0, 999), st.integers(1, 70), st.integers(1, 64))
+def test_split_covers_the_range_once(start, size, parts, multiple):
+    ranges = split(start, start + size, parts, multiple)
+    assert [at for pair in ranges for at in range(*pair)] == list(range(start, start + size))
+    assert len(ranges) <= parts
+    assert all((stop - first) % multiple == 0 for first, stop in ranges[:-1])
+
+
+def test_chunks_and_their_order_depend_on_the_size_alone(threads):
+    results = []
+    for count in (1, 2, 8):
+        threads(count)
+        results.append(run_chunks(range, 1000, 1e4))
+    assert len(results[0]) > 8
+    assert results[0] == results[1] == results[2]
+    assert [at for chunk in results[0] for at in chunk] == list(range(1000))
+
+
+def test_a_small_job_stays_on_the_calling_thread(threads):
+    threads(4)
+    assert run_chunks(lambda *_: threading.get_ident(), 100, 1) == [threading.get_ident()]
+
+
+@pytest.mark.parametrize(
+    ("n_jobs", "count"), [(None, 5), (-1, 5), (-2, 4), (-9, 1), (3, 3), (9, 5)]
+)
+def test_n_jobs_caps_the_threads_that_work_at_once(n_jobs, count, threads):
+    threads(5)
+    assert thread_count(n_jobs) == count
+    barrier = threading.Barrier(count, timeout=HANG)
+
+    def meet(_):
+        barrier.wait()
+        return threading.get_ident()
+
+    assert len(set(run(meet, range(4 * count), n_jobs))) == count
+
+
+@pytest.mark.parametrize(("count", "error"), [(0, ValueError), (1.5, TypeError), (True, TypeError)])
+def test_a_bad_count_changes_nothing(count, error, threads):
+    threads(7)
+    with pytest.raises(error, match="count must be"):
+        threads(count)
+    assert fastml.get_num_threads() == 7
+
+
+def test_a_run_inside_a_task_stays_on_its_thread(threads):
+    def outer(_):
+        return set(run(lambda _: threading.get_ident(), range(9))) == {threading.get_ident()}
+
+    threads(3)
+    assert all(run(outer, range(9)))
+
+
+def test_an_error_stops_the_other_tasks_and_reaches_the_caller(threads):
+    threads(2)
+    barrier, started = threading.Barrier(2, timeout=HANG), []
+
+    def task(item):
+        started.append(item)
+        barrier.wait()
+        if item == 1:
+            raise KeyError(item)
+        for _ in range(1000 * HANG):
+            check_cancelled()
+            threading.Event().wait(0.001)
+        started.append("not cancelled")
+
+    with pytest.raises(KeyError):
+        run(task, range(50))
+    assert set(started) == {0, 1}
+    assert run(abs, [-1, -2, -3]) == [1, 2, 3]
+
+
+def test_the_pool_keeps_no_result_alive(threads):
+    threads(4)
+    references = [weakref.ref(result) for result in run(np.zeros, range(1, 20))]
+    assert not any(reference() is not None for reference in references)
+
+
+@pytest.mark.kernel
+def test_eight_threads_get_the_results_of_one(rng, threads):
+    X = rng.normal(size=(2000, 20))
+    model = NearestNeighbors().fit(X)
+
+    def work(start):
+        rows = X[start : start + 400]
+        return *model.kneighbors(rows), pdist(rows)
+
+    threads(1)
+    expected = list(map(work, range(16)))
+    threads(3)
+    with ThreadPoolExecutor(8) as callers:
+        assert_equal(list(callers.map(work, range(16), timeout=HANG)), expected)
+
+
+FORK = """
+import os, signal, threading
+import numpy as np, fastml
+from fastml.cluster import KMeans
+
+fastml.set_num_threads(3)
+X = np.random.default_rng(0).normal(size=(40_000, 8))
+fit = lambda: KMeans(16, max_iter=3, random_state=0).fit(X).cluster_centers_.tobytes()
+before = fit()
+if not os.fork():
+    signal.alarm(50)
+    print(fit() == before, threading.active_count(), flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+def test_a_forked_child_starts_its_own_threads(python):
+    assert python(FORK).stdout.split() == ["True", "3"]
+
+
+INTERRUPT = """
+import os, signal, threading, time
+import numpy as np, fastml
+from fastml.distance import cdist
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+fastml.set_num_threads({count})
+X, out = np.random.default_rng(0).random((3000, 1000)), np.zeros((3000, 3000))
+
+def interrupt():
+    while not out[::50].any():
+        time.sleep(0.01)
+    os.kill(os.getpid(), signal.SIGINT)
+
+threading.Thread(target=interrupt, daemon=True).start()
+try:
+    cdist(X, X.copy(), "minkowski", p=2.7, out=out)
+except KeyboardInterrupt:
+    done = np.count_nonzero(out)
+    print(done < out.size / 4, cdist(X[:300], X[:300]).any(), np.count_nonzero(out) == done)
+"""
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_ctrl_c_abandons_the_work_and_leaves_the_library_usable(count, python):
+    assert python(INTERRUPT.format(count=count)).stdout.split() == ["True"] * 3
+
+
+def test_omp_num_threads_sets_the_default(python):
+    result = python("import fastml; fastml.show_config()", OMP_NUM_THREADS="1")
+    assert "threads: 1\n" in result.stdout

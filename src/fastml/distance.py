@@ -45,6 +45,8 @@ def cdist(
     """
     if XB is None:
         raise TypeError("XB must be an array of rows, not None. For XA against itself, use pdist.")
+    if XB is XA and str(metric).lower() in ("seuclidean", "mahalanobis") and not kwargs:
+        XB = as_array(XB, "XB")[...]  # a view: SciPy's default V and VI count these rows twice
     dtype = getattr(out, "dtype", None)
     return Pairs(XA, XB, metric, kwargs, None, ("XA", "XB"), dtype).matrix(out)
 

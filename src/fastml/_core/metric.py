@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastml._core.parameters import check_number
+from fastml._core.parameters import check_flag, check_number
 from fastml._core.threads import run_chunks
 from fastml._core.types import Data, Floats
 from fastml._core.validation import check_rows, check_vector, check_weights
@@ -106,7 +106,8 @@ def resolve_metric(
     for name in params:
         if name not in (known := define.__kwdefaults__ or ()):
             raise TypeError(
-                f"metric={metric!r} has no parameter {name!r}. It takes {', '.join(known) or 'none'}."
+                f"metric={metric!r} has no parameter {name!r}. "
+                f"It takes {', '.join(known) or 'none'}."
             )
     return define(samples, **params)
 
@@ -135,12 +136,13 @@ def manhattan(samples: Samples, *, w: Data = None) -> Metric:
     return _weighted(samples, 1, w)
 
 
-def euclidean(samples: Samples, *, w: Data = None) -> Metric:
-    return _weighted(samples, 2, w)
+def euclidean(samples: Samples, *, w: Data = None, squared: bool = False) -> Metric:
+    metric = _weighted(samples, 2, w)
+    return metric._replace(final=Final.SUM) if check_flag("squared", squared) else metric
 
 
 def sqeuclidean(samples: Samples, *, w: Data = None) -> Metric:
-    return _weighted(samples, 2, w)._replace(final=Final.SUM)
+    return euclidean(samples, w=w, squared=True)
 
 
 def chebyshev(samples: Samples, *, w: Data = None) -> Metric:
@@ -200,11 +202,22 @@ def _weighted(samples: Samples, p: float, w: Data) -> Metric:
     weights = check_weights(w, samples[0].shape[1], "w")
     if weights is None:
         return Metric(p)
-    return Metric(p, transform=_stretch(samples, np.where(weights > 0, weights ** (1 / p), 0)))
+    with np.errstate(over="ignore", under="ignore"):
+        factors = np.where(weights > 0, weights ** (1 / p), 0)
+    if p < 1:  # a factor may then leave the range though its weight still counts
+        limits = np.finfo(samples[0].dtype)
+        lost = (weights > 0) & ((factors < limits.tiny) | (factors > limits.max))
+        if lost.any():
+            raise ValueError(
+                f"With p={p}, w[{lost.argmax()}] ** (1 / p) is outside the range of "
+                f"{limits.dtype}. Use a larger p, or weights nearer to 1."
+            )
+    return Metric(p, transform=_stretch(samples, factors))
 
 
 def _stretch(samples: Samples, factors: Floats) -> Transform:
-    return Transform(transform.stretch, (_centre(samples), factors), len(factors), len(factors))
+    centre = np.where(factors > 0, _centre(samples), 0)  # an ignored column must not overflow
+    return Transform(transform.stretch, (centre, factors), len(factors), len(factors))
 
 
 def _angular(samples: Samples, w: Data, centred: bool) -> Metric:
@@ -257,19 +270,22 @@ def _factor(VI: Data, width: int) -> Floats:
     given = check_rows(VI, "VI")
     if given.shape != (width, width):
         raise ValueError(f"VI must have shape {(width, width)}, but has shape {given.shape}.")
-    matrix = given.astype(np.float64)
-    # With a unit diagonal, the eigenvalues do not depend on the columns' units.
-    units = np.sqrt(np.abs(matrix.diagonal()))
-    units[units == 0] = 1
-    values, vectors = np.linalg.eigh((matrix / 2 + matrix.T / 2) / units / units[:, None])
-    if values[0] < -np.sqrt(np.finfo(given.dtype).eps) * values[-1]:
-        raise ValueError(
-            "VI is indefinite, so some squared distances would be negative. "
-            "It must be positive semi-definite, as the inverse of a covariance matrix is."
-        )
-    kept = values >= values[-1] * width * np.finfo(float).eps
-    factor: Floats = vectors[:, kept] * np.sqrt(values[kept]) * units[:, None]
-    return factor
+    halved = given.astype(np.float64) / 2
+    matrix, rounding = halved + halved.T, float(np.finfo(given.dtype).eps)
+    # With a unit diagonal, the eigenvalues do not depend on the columns' units. But that magnifies
+    # the noise that a pseudo-inverse has in place of a zero row, so try the matrix as it is, too.
+    sizes = np.sqrt(np.abs(matrix.diagonal()))
+    sizes[sizes == 0] = 1
+    for units, allowance in ((sizes, math.sqrt(rounding)), (np.ones(width), width * rounding)):
+        values, vectors = np.linalg.eigh(matrix / units / units[:, None])
+        if values[0] >= -allowance * values[-1]:
+            kept = values >= values[-1] * width * np.finfo(float).eps
+            factor: Floats = vectors[:, kept] * np.sqrt(values[kept]) * units[:, None]
+            return factor
+    raise ValueError(
+        "VI is indefinite, so some squared distances would be negative. "
+        "It must be positive semi-definite, as the inverse of a covariance matrix is."
+    )
 
 
 def _check_radians(rows: Floats, name: str) -> Floats:
@@ -282,7 +298,8 @@ def _check_radians(rows: Floats, name: str) -> Floats:
         row = np.abs(rows[:, column]).argmax()
         if abs(rows[row, column]) > limit * (1 + 1e-6):
             raise ValueError(
-                f"{name} has the {angle} {rows[row, column]} at row {row}, which looks like degrees. "
-                f"metric='haversine' takes (latitude, longitude) in radians: np.radians({name})."
+                f"{name} has the {angle} {rows[row, column]} at row {row}, which looks like "
+                "degrees. metric='haversine' takes (latitude, longitude) in radians: "
+                f"np.radians({name})."
             )
     return rows.astype(np.float64, copy=False)

@@ -4,7 +4,7 @@ def stretch(X: Floats, centre: Floats, factors: Floats, out: Floats, start: int,
     """`(X - centre) * factors`."""
 
 def project(X: Floats, centre: Floats, matrix: Floats, out: Floats, start: int, stop: int) -> bool:
-    """`(X - centre) @ matrix`, whose columns are padded to a multiple of 16 beyond those of `out`."""
+    """`(X - centre) @ matrix`, where `matrix` has `out`'s columns, padded to a multiple of 16."""
 
 def directions(
     X: Floats, shares: Floats | None, factors: Floats | None, out: Floats, start: int, stop: int

@@ -89,7 +89,7 @@ def project(
     cdef double* product = <double*>scratch(owner, GROUP * stride * sizeof(double))
     cdef const real* source
     cdef Py_ssize_t first = start
-    cdef Py_ssize_t row, index
+    cdef Py_ssize_t row, column, index
     with nogil:
         while first < stop:
             for row in range(GROUP):
@@ -97,7 +97,8 @@ def project(
                 for index in range(width):
                     group[row * width + index] = source[index] - origin[index]
             for index in range(stride // STRIP):
-                multiply_strip(group, width, entries + index * STRIP, stride, product + index * STRIP)
+                column = index * STRIP
+                multiply_strip(group, width, entries + column, stride, product + column)
             for row in range(min(<Py_ssize_t>GROUP, stop - first)):
                 for index in range(rank):
                     results[(first + row) * rank + index] = product[row * stride + index]
@@ -127,19 +128,24 @@ cdef bint direction(
     const real* row,
     Py_ssize_t width,
     const double* shares,
+    Py_ssize_t heaviest,
     const double* factors,
     double* values,
     real* out,
 ) noexcept nogil:
-    cdef double largest = largest_magnitude(row, width)
-    cdef double unit, shift, length
+    cdef double largest, unit, shift, length
     cdef Py_ssize_t feature
     cdef int exponent
+    if factors:  # a feature of no weight must not set the unit
+        for feature in range(width):
+            out[feature] = row[feature] * (factors[feature] != 0)
+        row = out
+    largest = largest_magnitude(row, width)
     if isnan(largest):
         return False
     frexp(largest, &exponent)
     unit = ldexp(1, -max(exponent, -1000))  # so that squares stay in range
-    shift = row[0] * unit if shares else 0  # so that a constant row becomes exactly zero
+    shift = row[heaviest] * unit if shares else 0  # so that a constant row becomes exactly zero
     for feature in range(width):
         values[feature] = row[feature] * unit - shift
     if shares:
@@ -172,13 +178,14 @@ def directions(
     cdef Py_ssize_t width = X.shape[1]
     cdef list owner = []
     cdef double* values = <double*>scratch(owner, width * sizeof(double))
+    cdef Py_ssize_t heaviest = 0 if shares is None else shares.argmax()
     cdef bint finite = True
+    cdef real* result
     cdef Py_ssize_t row
     with nogil:
         for row in range(start, stop):
-            finite &= direction(
-                rows + row * width, width, share, factor, values, results + row * (width + 1)
-            )
+            result = results + row * (width + 1)
+            finite &= direction(rows + row * width, width, share, heaviest, factor, values, result)
     return finite
 
 

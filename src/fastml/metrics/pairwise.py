@@ -6,7 +6,7 @@ from typing import Any
 from fastml._core.index import Index
 from fastml._core.matrices import Pairs
 from fastml._core.metric import Metric, MetricLike, Precomputed
-from fastml._core.parameters import check_flag, check_integer, check_number
+from fastml._core.parameters import check_integer, check_number
 from fastml._core.types import Data, Floats, Indices
 
 __all__ = [
@@ -36,7 +36,7 @@ def pairwise_distances(
     ----------
     X : array of shape (n, d)
     Y : array of shape (m, d), optional
-        Defaults to X. The result is then exactly symmetric, and takes half the arithmetic.
+        Defaults to X. A named metric is then exactly symmetric, and takes half the arithmetic.
     metric : str or callable
         "euclidean", "sqeuclidean", "manhattan", "chebyshev", "cosine" or "correlation", each with
         optional column weights `w`; "minkowski" with `p` and `w`; "seuclidean" with variances `V`;
@@ -70,9 +70,7 @@ def euclidean_distances(
     X_norm_squared: Data = None,
 ) -> Floats:
     """`pairwise_distances` for p = 2, or their squares. The norms are accepted, but not needed."""
-    return pairwise_distances(
-        X, Y, "sqeuclidean" if check_flag("squared", squared) else "euclidean"
-    )
+    return pairwise_distances(X, Y, squared=squared)
 
 
 def manhattan_distances(X: Data, Y: Data = None) -> Floats:
@@ -81,7 +79,7 @@ def manhattan_distances(X: Data, Y: Data = None) -> Floats:
 
 
 def cosine_distances(X: Data, Y: Data = None) -> Floats:
-    """One minus the cosine between rows. A row of zeros is at 1 from every other kind of row."""
+    """One minus the cosine between rows. A row of zeros is at 1 from any row that is not."""
     return pairwise_distances(X, Y, "cosine")
 
 

@@ -65,7 +65,7 @@ class Metric(NamedTuple):
 
     def cost(self, rows: Floats) -> float:
         """Rough nanoseconds for one distance between prepared rows like these."""
-        terms = (rows.shape[1] + 20) * rows.itemsize / 8
+        terms: float = (rows.shape[1] + 20) * rows.itemsize / 8
         return terms * self.term_cost + 8 * (self.final is Final.ARC)
 
 
@@ -232,7 +232,8 @@ def _angular(samples: Samples, w: Data, centred: bool) -> Metric:
 def _centre(samples: Samples) -> Floats:
     """A typical value of each column. A transform's rounding grows with the distance from it."""
     few = np.concatenate([rows[:: len(rows) // 32 + 1] for rows in samples], dtype=np.float64)
-    return np.partition(few, len(few) // 2, axis=0)[len(few) // 2]
+    centre: Floats = np.partition(few, len(few) // 2, axis=0)[len(few) // 2]
+    return centre
 
 
 def _standardised(samples: Samples, parameter: str) -> tuple[Floats, Floats]:

@@ -121,12 +121,13 @@ def test_accuracy_over_magnitudes_and_offsets(p, dtype, rng):
             assert_accurate(x, y, p, slack=max(1, 1 / p))
 
 
-@pytest.mark.parametrize("p", [0.5, 0.9, *ORDERS])
+@pytest.mark.parametrize("p", [0.5, 0.9, 1.000001, 8, *ORDERS])
 def test_accuracy_at_the_ends_of_the_range(p, dtype):
     limits = np.finfo(dtype)
     least = limits.smallest_subnormal
     for gaps in ([0.99 * limits.max, 1], [limits.tiny, limits.tiny / 8], [3 * least, 40 * least]):
         assert_accurate(np.zeros(2, dtype), dtype(gaps), p)
+    assert_accurate(np.zeros(2, dtype), np.full(2, 0.45 * limits.max, dtype), max(p, 1))
     assert_accurate(dtype([limits.max, 0]), dtype([limits.max, limits.tiny]), p)
 
 

@@ -11,7 +11,8 @@ demo: .venv-examples/built
 	.venv-examples/bin/python examples/demo.py
 
 bench: .venv-bench/built
-	.venv-bench/bin/pytest benchmarks -q
+	.venv-bench/bin/pytest benchmarks -q --benchmark-max-time=0.5 --benchmark-min-rounds=3 \
+		--benchmark-columns=min,median,rounds --benchmark-group-by=param:case
 
 test: BIN = .venv-test/bin
 test: .venv-test/built

@@ -14,6 +14,8 @@ from fastml._core.metric import (
     Precomputed,
     PythonMetric,
     check_distances,
+    check_metric,
+    is_precomputed,
     resolve_metric,
 )
 from fastml._core.threads import chunk_count, run, run_chunks, split
@@ -64,6 +66,8 @@ class Pairs:
         self._given = (X,) if Y is None or Y is X else (X, Y)
         # Rows that go straight to the kernel are checked there, while they are in the cache.
         plain = type(metric) is str and metric in _PLAIN and "w" not in params
+        if not plain:
+            check_metric(metric)
         samples = [check_rows(X, names[0], finite=not plain)]
         if len(self._given) == 2:
             samples.append(check_rows(Y, names[1], finite=not plain))
@@ -71,7 +75,7 @@ class Pairs:
             samples = [rows.astype(np.float64, copy=False) for rows in samples]
         self.dtype = samples[0].dtype
         self.shape = len(samples[0]), len(samples[-1])
-        if metric != "precomputed":
+        if plain or not is_precomputed(metric):
             self._check_columns(samples[0], samples[-1])
         self.metric = resolve_metric(metric, params, samples)
         if isinstance(self.metric, Precomputed):

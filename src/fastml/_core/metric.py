@@ -97,12 +97,8 @@ def resolve_metric(
         return metric
     if callable(metric):
         return PythonMetric(partial(metric, **params))
-    define = DEFINITIONS.get(metric.lower()) if isinstance(metric, str) else None
-    if define is None:
-        raise ValueError(
-            f"Unknown metric {metric!r}. Pass a function of two rows, or one of: "
-            f"{', '.join(DEFINITIONS)}."
-        )
+    check_metric(metric)
+    define = DEFINITIONS[metric.lower()]
     for name in params:
         if name not in (known := define.__kwdefaults__ or ()):
             raise TypeError(
@@ -110,6 +106,19 @@ def resolve_metric(
                 f"It takes {', '.join(known) or 'none'}."
             )
     return define(samples, **params)
+
+
+def check_metric(metric: MetricLike | Metric) -> None:
+    named = isinstance(metric, str) and metric.lower() in DEFINITIONS
+    if not (named or callable(metric) or isinstance(metric, Metric)):
+        raise ValueError(
+            f"Unknown metric {metric!r}. Pass a function of two rows, or one of: "
+            f"{', '.join(DEFINITIONS)}."
+        )
+
+
+def is_precomputed(metric: object) -> bool:
+    return isinstance(metric, str) and metric.lower() == "precomputed"
 
 
 def check_distances(distances: Floats, name: str, columns: int) -> Floats:

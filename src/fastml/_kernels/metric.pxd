@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, asin, floor, pow, sqrt
 from fastml._kernels.power cimport Exponent, make_exponent, power
 from fastml._kernels.simd cimport (
     EPSILON, LANES, LARGEST, REAL_BITS, SMALLEST_NORMAL, absolute, as_integers, as_reals, at_most,
-    choose, larger_magnitude, less, mask, maximum, minimum, muladd, real, splat, square_root, vec,
+    choose, larger_magnitude, less, mask, minimum, muladd, real, splat, square_root, vec,
 )
 
 
@@ -77,7 +77,7 @@ cdef inline Metric make_metric(double p, int final, Py_ssize_t width) noexcept n
     cdef Metric metric
     metric.final = <Final>final
     metric.width = width
-    metric.block = 128 if REAL_BITS == 64 else 48 if p == 2 else 24
+    metric.block = 128 if REAL_BITS == 64 else 48 if p == 2 and final != SUM else 24
     metric.factors = <int>p if p <= LARGEST_WHOLE and 2 * p == floor(2 * p) else 0
     metric.half = p != floor(p)
     metric.floor = SMALLEST_NORMAL / EPSILON * width
@@ -160,9 +160,11 @@ cdef inline Metric largest_gap_metric(const Metric* metric) noexcept nogil:
 cdef inline Metric rescaled_metric(const Metric* metric, vec largest_gap) noexcept nogil:
     """The metric in units of about the largest gap, in which no sum is out of range."""
     cdef Metric rescaled = metric[0]
+    cdef vec lift  # makes a subnormal gap normal, so that it has an exponent to keep
     if metric.factors:  # dividing by a power of two is exact, so ties stay ties
-        largest_gap = as_reals(as_integers(largest_gap) & as_integers(splat(INFINITY)))
-        largest_gap = maximum(largest_gap, splat(SMALLEST_NORMAL))
+        lift = choose(less(largest_gap, splat(SMALLEST_NORMAL)), splat(1 / EPSILON), splat(1))
+        largest_gap = as_reals(as_integers(largest_gap * lift) & as_integers(splat(INFINITY)))
+        largest_gap = largest_gap / lift
     rescaled.order = RESCALED
     rescaled.scale = choose(less(splat(0), largest_gap), largest_gap, splat(1))
     return rescaled

@@ -21,6 +21,11 @@ cdef struct Exponent:
     real rest
 
 
+cdef struct Binary:  # twice `half` times 2^fraction, as 2^whole may overflow where that does not
+    vec half
+    vec fraction
+
+
 cdef inline Exponent make_exponent(double value) noexcept nogil:
     cdef int scale
     cdef double head = round(ldexp(frexp(value, &scale), 12))
@@ -46,11 +51,11 @@ cdef inline vec log2_near_one(vec x) noexcept nogil:
     return muladd(odd, s2, even) * s
 
 
-cdef inline vec exp2_near_zero(vec x) noexcept nogil:
+cdef inline vec twice_exp2_near_zero(vec x) noexcept nogil:
     """For |x| <= 1/2, by Taylor's series. The compiler folds the coefficients."""
     cdef double[2 * EXP_PAIRS] coefficients
     cdef int term
-    coefficients[0] = 1
+    coefficients[0] = 2
     for term in range(1, 2 * EXP_PAIRS):
         coefficients[term] = coefficients[term - 1] * M_LN2 / term
     cdef vec x2 = x * x
@@ -62,8 +67,8 @@ cdef inline vec exp2_near_zero(vec x) noexcept nogil:
     return muladd(odd, x, even)
 
 
-cdef inline vec power(vec x, const Exponent* exponent) noexcept nogil:
-    """For x >= 0. Under the normal range an x counts as about the least normal, and a result is 0."""
+cdef inline Binary to_binary(vec x, const Exponent* exponent) noexcept nogil:
+    """The first half of `power`."""
     # Adding `unit` to a small number rounds it, and leaves that integer in the low bits.
     cdef vec unit = splat(<real>(<integer>1 << FRACTION_BITS))
     cdef vec biased = unit + splat(BIAS)
@@ -79,7 +84,20 @@ cdef inline vec power(vec x, const Exponent* exponent) noexcept nogil:
     cdef vec small = muladd(
         log2_near_one(mantissa), splat(exponent.value), scale * splat(exponent.rest)
     )
-    cdef vec whole = clamp(exact + small, -BIAS, BIAS + 1) + biased
-    cdef vec fraction = clamp((exact - (whole - biased)) + small, -1, 1)
-    cdef vec result = exp2_near_zero(fraction) * as_reals(as_integers(whole) << FRACTION_BITS)
-    return choose(less(splat(0), x) & at_most(x, splat(LARGEST)), result, x)
+    cdef vec offset = biased - splat(1)
+    cdef vec whole = clamp(exact + small, 1 - BIAS, BIAS + 2) + offset
+    cdef vec half = as_reals(as_integers(whole) << FRACTION_BITS)
+    cdef Binary result
+    result.half = choose(less(splat(0), x) & at_most(x, splat(LARGEST)), half, x)
+    result.fraction = clamp((exact - (whole - offset)) + small, -1, 1)
+    return result
+
+
+cdef inline vec from_binary(const Binary* number) noexcept nogil:
+    return twice_exp2_near_zero(number.fraction) * number.half
+
+
+cdef inline vec power(vec x, const Exponent* exponent) noexcept nogil:
+    """For x >= 0. A subnormal x counts as about the least normal, and a subnormal result is 0."""
+    cdef Binary number = to_binary(x, exponent)
+    return from_binary(&number)

@@ -17,7 +17,7 @@ from fastml._kernels.codes cimport (
     CODE_PANEL, CodePanel, Frame, Rounding, code_panel_bytes, encode_query, rounded_squares,
     rounding_bytes, tile_dots, word_count,
 )
-from fastml._kernels.metric cimport SUM, Metric, make_metric
+from fastml._kernels.metric cimport ROOT, Metric, make_metric
 from fastml._kernels.pair cimport pair_sum
 from fastml._kernels.panels cimport PANEL, pack, panel_bytes
 from fastml._kernels.simd cimport (
@@ -75,7 +75,7 @@ cdef class Seeding:
         self.weights = doubles(weights)
         self.count = X.shape[0]
         self.width = X.shape[1]
-        self.metric = make_metric(2, SUM, self.width)
+        self.metric = make_metric(2, ROOT, self.width)
         self.chosen = indices(chosen)
         self.most_trials = trials
         self.candidates = <Py_ssize_t*>scratch(self.owner, trials * sizeof(Py_ssize_t))

@@ -9,13 +9,15 @@ from fastml._kernels.metric cimport (
     Two, Whole, finish, fold, largest_gap_metric, out_of_range, rescaled_metric, unscaled_root,
 )
 from fastml._kernels.panels cimport PANEL
+from fastml._kernels.power cimport Binary, Exponent, from_binary, to_binary
 from fastml._kernels.simd cimport (
-    COLS, LANES, LARGEST, ROWS, bits, choose, less, mask, maximum, minimum, prefetch, real, splat,
+    COLS, LANES, LARGEST, ROWS, absolute, bits, choose, less, mask, maximum, minimum, prefetch, real, splat,
     store, vec,
 )
 
 cdef enum:
     BATCH = 48  # the most rows in one call: a multiple of ROWS and of LANES on every target
+    STAGE = 64  # features
 
 
 # The shapes of tile. The sums stay in registers.
@@ -35,6 +37,35 @@ ctypedef fused Tile:
     OneGroup
 
 
+cdef inline void add_powers(
+    vec* sums,
+    int groups,
+    const Metric* metric,
+    const real* row,
+    const vec* panel,
+    Py_ssize_t start,
+    Py_ssize_t stop,
+) noexcept nogil:
+    """`fold` for a fractional order. A power is a chain too long to overlap, so take it in halves."""
+    cdef Binary[STAGE] halfway
+    cdef Exponent p = metric.p
+    cdef Py_ssize_t first, count, index
+    cdef int group
+    cdef vec gap, total
+    for group in range(groups):
+        first = start
+        total = sums[group]
+        while first < stop:
+            count = min(stop - first, <Py_ssize_t>STAGE)
+            for index in range(count):
+                gap = panel[group * metric.width + first + index] - splat(row[first + index])
+                halfway[index] = to_binary(absolute(gap), &p)
+            for index in range(count):
+                total += from_binary(halfway + index)
+            first += count
+        sums[group] = total
+
+
 cdef inline Py_ssize_t sum_tiles(
     Tag* order,
     Tile* out,
@@ -50,20 +81,25 @@ cdef inline Py_ssize_t sum_tiles(
     cdef int groups = sizeof(tile.sums[0]) // sizeof(vec)
     cdef Py_ssize_t width = metric.width
     cdef Py_ssize_t block = metric.block
-    cdef Py_ssize_t start, feature, _
+    cdef Py_ssize_t start, stop, feature, _
     cdef int row, group
-    cdef vec gap
+    cdef vec value, gap
     for _ in range(count // height):
         start = 0
         while start < features:
             for row in range(height):
                 for group in range(groups):
                     tile.sums[row][group] = splat(0)
-            for feature in range(start, min(start + block, features)):
-                for row in range(height):
-                    for group in range(groups):
-                        gap = panel[group * width + feature] - splat(rows[row * width + feature])
-                        tile.sums[row][group] = fold(order, metric, tile.sums[row][group], gap)
+            stop = min(start + block, features)
+            if Tag is Fractional:
+                add_powers(tile.sums[0], groups, metric, rows, panel, start, stop)
+            else:
+                for feature in range(start, stop):
+                    for row in range(height):
+                        value = splat(rows[row * width + feature])
+                        for group in range(groups):
+                            gap = panel[group * width + feature] - value
+                            tile.sums[row][group] = fold(order, metric, tile.sums[row][group], gap)
             if start:
                 for row in range(height):
                     for group in range(groups):

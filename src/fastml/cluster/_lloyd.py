@@ -62,7 +62,9 @@ class Lloyd:
             if settled or slow or step == self.max_iter:  # this may be the last move
                 state.sums.recompute()
             state.move()
-            if (settled and not state.changed) or (slow and state.inertia >= enough and not state.empty):
+            if (settled and not state.changed) or (
+                slow and state.inertia >= enough and not state.empty
+            ):
                 if self.verbose:
                     print(f"Converged at iteration {step - 1}.")
                 break
@@ -127,7 +129,9 @@ class _State:
         count, n_jobs = len(self.labels), self.sample.n_jobs
         if self.codes:
             _, centre, unit = self.codes
-            self.assignment.take_codes(encode_panels(self.centres[self.order], centre, unit, n_jobs))
+            self.assignment.take_codes(
+                encode_panels(self.centres[self.order], centre, unit, n_jobs)
+            )
         cost = 1 + self.row_cost * max(self.examined / count, 0.2)
         changed = self.examined = tiled = 0
         for part in run_chunks(self.assignment.assign, count, cost, n_jobs, multiple=64):
@@ -176,4 +180,6 @@ def _neighbourly_order(centres: Floats) -> Indices:
         pivot = np.where(waiting, reach, np.inf).argmin()
         ranks[pivot], waiting[pivot] = rank, False
         np.minimum(reach, gaps[pivot], out=reach)
-    return ranks[Pairs(centres, pivots, "euclidean", {}).matrix().argmin(axis=1)].argsort(kind="stable")
+    return ranks[Pairs(centres, pivots, "euclidean", {}).matrix().argmin(axis=1)].argsort(
+        kind="stable"
+    )

@@ -105,7 +105,12 @@ def _draw_uniforms(random: Random, k: int, trials: int | None) -> tuple[float, F
 
 
 def _spread_rows(
-    rows: Floats, weights: Floats | None, first: float, uniforms: Floats, codes: Codes | None, n_jobs: int | None
+    rows: Floats,
+    weights: Floats | None,
+    first: float,
+    uniforms: Floats,
+    codes: Codes | None,
+    n_jobs: int | None,
 ) -> Indices:
     steps, trials = uniforms.shape
     chosen = np.empty(steps + 1, np.intp)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastml._core.clusters import ClusterSums, safe_unit
 from fastml._core.matrices import Pairs
-from fastml._core.metric import Metric, MetricLike, Precomputed, check_distances
+from fastml._core.metric import Metric, MetricLike, Precomputed, check_distances, is_precomputed
 from fastml._core.parameters import Seed, check_integer, check_random_state
 from fastml._core.targets import check_labels, encode_labels
 from fastml._core.threads import run_chunks
@@ -83,7 +83,7 @@ def silhouette_samples(
     own /= np.maximum(others, 1)
     larger = np.maximum(own, other)
     scores = np.divide(other - own, larger, out=np.zeros(count), where=(others > 0) & (larger > 0))
-    return scores.astype(pairs.dtype, copy=False)  # type: ignore[no-any-return]
+    return scores.astype(pairs.dtype, copy=False)
 
 
 def silhouette_score(
@@ -102,7 +102,7 @@ def silhouette_score(
         labels = check_labels(labels, len(rows), "labels")
         chosen = check_random_state(random_state).permutation(len(rows))[:size]
         X, labels = rows[chosen], labels[chosen]
-        if metric == "precomputed":
+        if is_precomputed(metric):
             X = check_distances(X, "X", len(rows))[:, chosen]
     return float(silhouette_samples(X, labels, metric=metric, **kwds).mean(dtype=np.float64))
 

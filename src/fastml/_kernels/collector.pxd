@@ -58,7 +58,8 @@ cdef inline void clear(vec* keys, vec* ids, Py_ssize_t vectors) noexcept nogil:
 cdef inline void start_nearest(Collector* best, Py_ssize_t k, void* storage) noexcept nogil:
     cdef Py_ssize_t capacity = capacity_for(k)
     cdef real* keys = <real*>storage
-    best[0] = Collector(INFINITY, INTEGER_MAX, MANY, k, 0, capacity, keys, <integer*>(keys + capacity))
+    cdef integer* ids = <integer*>(keys + capacity)
+    best[0] = Collector(INFINITY, INTEGER_MAX, MANY, k, 0, capacity, keys, ids)
     if k <= SORTED:
         best.mode = FEW
         clear(<vec*>best.keys, <vec*>best.ids, capacity // LANES)
@@ -76,7 +77,9 @@ cdef inline mask follows(vec keys, vec ids, vec key, ivec row) noexcept nogil:
     return less(key, keys) | (at_most(key, keys) & less_integers(row, as_integers(ids)))
 
 
-cdef inline void insert(vec* keys, vec* ids, Py_ssize_t vectors, real key, integer row) noexcept nogil:
+cdef inline void insert(
+    vec* keys, vec* ids, Py_ssize_t vectors, real key, integer row
+) noexcept nogil:
     """Insert into a sorted list without a branch. Its last entry falls off."""
     cdef vec new_key = splat(key)
     cdef ivec new_id = splat_integer(row)
@@ -285,7 +288,9 @@ cdef inline uint64_t within(const vec* keys, real limit, bint ties) noexcept nog
     return hits
 
 
-cdef inline bint offer(Collector* best, const vec* keys, const Origin* rows, real limit) noexcept nogil:
+cdef inline bint offer(
+    Collector* best, const vec* keys, const Origin* rows, real limit
+) noexcept nogil:
     """Take those of a panel's rows that are within `limit` and may be wanted. Were there any?"""
     cdef uint64_t hits = within(keys, min(best.bound, limit), True)
     cdef bint any_wanted = False

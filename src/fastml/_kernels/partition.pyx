@@ -35,7 +35,9 @@ cdef struct Node:
     real* spreads  # scratch for 2 * width values
 
 
-cdef Py_ssize_t widest_feature(const Node* node, const real** sample, Py_ssize_t size) noexcept nogil:
+cdef Py_ssize_t widest_feature(
+    const Node* node, const real** sample, Py_ssize_t size
+) noexcept nogil:
     """By mean absolute deviation, which has no squares to overflow."""
     cdef Py_ssize_t width = node.width
     cdef real* spreads = node.spreads
@@ -191,7 +193,9 @@ def lanes(ndarray X):
     return LANES
 
 
-cdef bint measure_box(const vec* groups, Py_ssize_t count, Py_ssize_t width, real* box) noexcept nogil:
+cdef bint measure_box(
+    const vec* groups, Py_ssize_t count, Py_ssize_t width, real* box
+) noexcept nogil:
     """Store the least and greatest value of each feature, and return whether they are all equal."""
     cdef bint uniform = True
     cdef Py_ssize_t feature, group

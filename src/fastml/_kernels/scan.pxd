@@ -18,7 +18,12 @@ cdef struct Space:
 
 
 cdef inline void tile_keys(
-    const Space* space, const real* queries, Py_ssize_t count, const vec* panel, int groups, vec* out
+    const Space* space,
+    const real* queries,
+    Py_ssize_t count,
+    const vec* panel,
+    int groups,
+    vec* out,
 ) noexcept nogil:
     if space.careful:
         tile_distances(&space.metric, queries, count, panel, groups, <real*>out, PANEL)
@@ -43,7 +48,8 @@ cdef inline void scan(
     """Offer the rows from `first` to `stop` to every query. `panels` is scratch that holds them."""
     cdef vec[BATCH * COLS] keys
     cdef Py_ssize_t width = space.metric.width
-    cdef Py_ssize_t packed = pack_panels(space.rows + first * width, NULL, stop - first, width, panels)
+    cdef const real* source = space.rows + first * width
+    cdef Py_ssize_t packed = pack_panels(source, NULL, stop - first, width, panels)
     cdef Origin rows = Origin(0, NULL, 0, True, space.allowed)
     cdef Py_ssize_t batch, height, panel, query
     for batch in range(divide_up(count, BATCH)):

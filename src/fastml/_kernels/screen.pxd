@@ -1,7 +1,7 @@
 """Euclidean search that screens in bytes and decides in floats.
 
-While it scans, a query keeps the k least upper bounds on its distances, and nominates each row whose
-lower bound is under them. Only the nominees that still qualify at the end reach the float tile.
+While it scans, a query keeps the k least upper bounds on its distances, and nominates each row
+whose lower bound is under them. Only the nominees that still qualify at the end reach the tile.
 """
 
 from libc.math cimport fabsf, sqrt, sqrtf
@@ -93,7 +93,7 @@ cdef inline void nominate(
     cdef const unsigned char* allowed = screen.space.allowed
     cdef Rounding own = shortlist.rounding
     cdef Py_ssize_t k = screen.k
-    cdef float product, distance, slack
+    cdef float product, squares, distance, slack
     cdef int lane
     if shortlist.count > screen.capacity - CODE_PANEL:
         prune(shortlist)
@@ -107,7 +107,8 @@ cdef inline void nominate(
         if allowed and not allowed[first + lane]:
             continue
         product = (<const int32_t*>dots)[lane] * (<const float*>panel.scales)[lane] * own.scale
-        distance = sqrtf(fabsf((<const float*>panel.squares)[lane] + own.square - product - product))
+        squares = (<const float*>panel.squares)[lane] + own.square
+        distance = sqrtf(fabsf(squares - product - product))
         slack = (<const float*>panel.slacks)[lane] + own.slack
         shortlist.nominees[count] = first + lane
         shortlist.lower_bounds[count] = distance - slack
@@ -123,8 +124,8 @@ cdef inline void screen_panel(
 ) noexcept nogil:
     """Screen the panel that starts at row `first` for `height` queries from `start`.
 
-    A row x may be within the cut of a query q if |x - q|² <= (reach + r(x))², where the reach is the
-    cut plus r(q). That is |x|² - r(x)² - 2 reach r(x) - 2 x.q <= reach² - |q|².
+    A row x may be within the cut of a query q if |x - q|² <= (reach + r(x))², where the reach is
+    the cut plus r(q). That is |x|² - r(x)² - 2 reach r(x) - 2 x.q <= reach² - |q|².
     """
     cdef Py_ssize_t width = screen.frame.width
     cdef const CodePanel* panel = <const CodePanel*>(

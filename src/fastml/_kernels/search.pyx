@@ -30,7 +30,7 @@ from fastml._kernels.tree cimport VECTORS, Child, Tree, Walk, visit
 
 cnp.import_array()
 
-cdef enum Method:  # the same numbers as `Method` in _core/index.py
+cdef enum Method:  # the same numbers as `Method` in _core/methods.py
     SCAN
     TREE
     SCREEN
@@ -229,8 +229,9 @@ cdef class Search:
         cdef Py_ssize_t vectors = divide_up(self.k, LANES)
         cdef int32_t* codes = <int32_t*>scratch(owner, self.count * length * sizeof(int32_t))
         cdef Shortlist* shortlists = <Shortlist*>scratch(owner, self.count * sizeof(Shortlist))
-        cdef Py_ssize_t* nominees = <Py_ssize_t*>scratch(owner, self.count * capacity * sizeof(Py_ssize_t))
-        cdef float* lower_bounds = <float*>scratch(owner, self.count * capacity * sizeof(float))
+        cdef Py_ssize_t places = self.count * capacity
+        cdef Py_ssize_t* nominees = <Py_ssize_t*>scratch(owner, places * sizeof(Py_ssize_t))
+        cdef float* lower_bounds = <float*>scratch(owner, places * sizeof(float))
         cdef vec* upper_bounds = <vec*>scratch(owner, self.count * vectors * sizeof(vec))
         cdef void* spare = scratch(owner, rounding_bytes(self.length))
         cdef Screen screen = Screen(
@@ -284,7 +285,10 @@ cdef class Search:
                                 decide(&screen, query)
                     else:
                         step = min(packed * PANEL, end - row)
-                        scan(&self.space, self.queries, self.results, self.count, row, row + step, panels)
+                        scan(
+                            &self.space, self.queries, self.results, self.count, row, row + step,
+                            panels,
+                        )
                     row += step
         return 0
 

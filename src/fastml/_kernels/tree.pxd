@@ -67,6 +67,7 @@ cdef inline void visit_leaf(Walk* walk, const Child* leaf) noexcept nogil:
     cdef Py_ssize_t left = leaf.count
     cdef Py_ssize_t index, size
     cdef real limit
+    cdef bint wanted
     if not (best.count or rows.allowed or leaf.uniform):
         size = min(left, <Py_ssize_t>FIRST_ROWS)
         for index in range(divide_up(size, PANEL)):
@@ -81,7 +82,8 @@ cdef inline void visit_leaf(Walk* walk, const Child* leaf) noexcept nogil:
     while left > 0:
         rows.count = min(left, <Py_ssize_t>PANEL)
         group_keys(walk, panel, COLS, keys)
-        if not (any_within(keys, best.bound) and offer(best, keys, &rows, INFINITY)) and leaf.uniform:
+        wanted = any_within(keys, best.bound) and offer(best, keys, &rows, INFINITY)
+        if not wanted and leaf.uniform:
             return
         panel += stride
         rows.ids += PANEL
@@ -102,14 +104,16 @@ cdef inline void bound_children(Walk* walk, Py_ssize_t node, vec* bounds) noexce
             )
         box += 2 * VECTORS
     for part in range(divide_up(VECTORS, COLS)):
-        group_keys(walk, corners + part * COLS * width, min(<int>VECTORS, <int>COLS), bounds + part * COLS)
+        group_keys(
+            walk, corners + part * COLS * width, min(<int>VECTORS, <int>COLS), bounds + part * COLS
+        )
     if walk.space.careful:  # powers and rescaled sums are accurate, but not quite monotonic
         for part in range(VECTORS):
             bounds[part] *= splat(1 - 1024 * EPSILON)
 
 
 cdef inline void sort_children(const vec* bounds, Py_ssize_t count, integer* order) noexcept nogil:
-    """List the children by bound, each as its bound's bits with the last few replaced by its number.
+    """List the children by bound, each as its bound's bits with its number in the last few.
 
     Bounds are not negative, so their bits order as they do. Counting gives each its rank.
     """

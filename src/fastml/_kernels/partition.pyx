@@ -63,14 +63,15 @@ cdef real cut_value(const real** sample, Py_ssize_t size, Py_ssize_t feature) no
     """The mean, or some value that parts the sample, or infinity if none does."""
     cdef real low = INFINITY
     cdef real high = -INFINITY
+    cdef double share = 1.0 / size
     cdef double total = 0
     cdef real mean
     cdef Py_ssize_t row
     for row in range(size):
         low = min(low, sample[row][feature])
         high = max(high, sample[row][feature])
-        total += sample[row][feature]
-    mean = total / size
+        total += sample[row][feature] * share
+    mean = total
     return mean if low <= mean < high else low if low < high else INFINITY
 
 
@@ -117,7 +118,7 @@ cdef Cuts plan(const Node* node, Py_ssize_t leaf_size) noexcept nogil:
     cdef uint64_t fraction = 0
     cdef Py_ssize_t size, row
     cdef Cuts cuts
-    cuts.depth = min(<int>ceil(halvings / levels) + (levels == 1), <int>DEPTH)
+    cuts.depth = max(1, min(<int>ceil(halvings / levels) + (levels == 1), <int>DEPTH))
     size = min(node.count, <Py_ssize_t>SAMPLE << cuts.depth)
     for row in range(size):  # steps of the golden ratio spread any prefix evenly
         fraction += 0x9E3779B97F4A7C15ULL

@@ -215,12 +215,17 @@ cdef class Search:
     cdef void read_given(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
         cdef vec[COLS] keys
         cdef Origin rows = Origin(0, NULL, 0, True, self.space.allowed)
-        cdef Py_ssize_t query, panel
+        cdef const real* given
+        cdef Py_ssize_t query, panel, group
         for query in range(self.count):
+            given = self.queries + query * self.length
             for panel in range(divide_up(stop - first, PANEL)):
                 rows.first = first + panel * PANEL
                 rows.count = min(<Py_ssize_t>PANEL, stop - rows.first)
-                memcpy(keys, self.queries + query * self.length + rows.first, rows.count * sizeof(real))
+                if rows.count < PANEL:  # a stray NaN in a spare lane would hide a row
+                    for group in range(COLS):
+                        keys[group] = splat(INFINITY)
+                memcpy(keys, given + rows.first, rows.count * sizeof(real))
                 offer_panel(self.results + query, keys, &rows)
 
     cdef Screen start_screen(self, list owner, vec* panel) except *:

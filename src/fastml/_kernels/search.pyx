@@ -2,7 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, sin
+from libc.math cimport INFINITY, sin, sqrt
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
@@ -19,7 +19,7 @@ from fastml._kernels.collector cimport (
     EXHAUSTED, Collector, Origin, put_in_order, settle, start_nearest, start_within, storage_bytes,
     take,
 )
-from fastml._kernels.metric cimport ARC, HALF, finish, make_metric
+from fastml._kernels.metric cimport ARC, HALF, TWO, finish, make_metric
 from fastml._kernels.panels cimport PANEL, panel_bytes, panels_at_once
 from fastml._kernels.scan cimport Space, offer_panel, scan
 from fastml._kernels.screen cimport Screen, Shortlist, decide, screen_rows, tighten
@@ -181,14 +181,15 @@ cdef class Search:
     cdef real key_bound(self, double radius) noexcept nogil:
         """A key that no row within the radius exceeds."""
         cdef double margin = 1.00001
+        cdef double floor = self.space.metric.floor
         if self.space.careful:
             return radius
         if self.space.metric.final == HALF:
-            return 2 * radius * margin if radius < 1 else INFINITY
+            return max(2 * radius * margin, floor) if radius < 1 else INFINITY
         if self.space.metric.final == ARC:
             return (2 * sin(radius / 2)) ** 2 * margin if radius < 3.14 else INFINITY
         if self.space.metric.rooted:
-            return max(radius * radius * margin, self.space.metric.floor)
+            return max(radius * radius * margin, floor)
         return radius
 
     cpdef run(self, int method, Py_ssize_t first, Py_ssize_t stop):
@@ -243,6 +244,8 @@ cdef class Search:
             &self.space, &self.rows.frame, self.rows.code_panels, self.queries, codes, shortlists,
             self.results, self.k, capacity, panel, 0,
         )
+        # Squares underflow within this distance, so there the tile need not rank by distance.
+        cdef float blur = sqrt(self.space.metric.floor) * screen.frame.unit
         cdef Py_ssize_t query
         with nogil:
             for query in range(self.count):
@@ -250,6 +253,7 @@ cdef class Search:
                     screen.frame, self.queries + query * self.length, spare, codes + query * length,
                     &shortlists[query].rounding,
                 )
+                shortlists[query].rounding.slack += blur
                 shortlists[query].cut = INFINITY
                 shortlists[query].count = 0
                 shortlists[query].nominees = nominees + query * capacity
@@ -320,6 +324,8 @@ cdef class Search:
             return False
         if self.space.metric.final == HALF:  # rows of zeros are reported at 1, but rank last
             return best.keys[best.count - 1] >= 2
+        if self.space.metric.order == TWO and best.keys[best.count - 1] > LARGEST:
+            return True  # even with no root to take: the screen parts sums that tie at infinity
         if not self.space.metric.fragile:
             return False
         for entry in range(best.count):
@@ -328,7 +334,7 @@ cdef class Search:
             row = self.space.rows + best.ids[entry] * self.length
             for feature in range(self.length):
                 differs |= row[feature] != own[feature]
-        return differs or best.keys[best.count - 1] > LARGEST
+        return differs
 
     cdef bint conclude(self, Py_ssize_t query) noexcept nogil:
         """Sort a query's results, turn its keys into distances, and return whether they hold."""

@@ -222,9 +222,11 @@ class Index:
             found = search.Search(
                 batch, self._kernel, numbers, k, radii, careful, allowed, leave_out
             )
-            steps = (
-                1 if method is Method.TREE else int(cost * len(batch) // (4 * LONGEST_CHUNK)) + 1
-            )
+            if method is Method.TREE:  # a walk may cost thousands of times its estimate
+                while not found.walk_tree():
+                    check_cancelled()
+                return found
+            steps = int(cost * len(batch) // (4 * LONGEST_CHUNK)) + 1
             for rows in split(first, stop, steps, 64):
                 check_cancelled()
                 found.run(Method.SCAN if failures else method, *rows)

@@ -50,6 +50,9 @@ class Search:
     def run(self, method: int, first: int, stop: int) -> None:
         """Search a range of rows that starts at a multiple of 64. A tree takes them all."""
 
+    def walk_tree(self) -> bool:
+        """Take the next queries through the tree for a short while, and return whether all are."""
+
     def absorb(self, other: Search) -> None:
         """Take in what the same queries found among other rows."""
 

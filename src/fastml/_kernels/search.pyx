@@ -2,6 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, sin, sqrt
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free
@@ -40,6 +41,7 @@ cdef enum:
     SEGMENT_BYTES = 1 << 19  # of rows that are read in order
     # Screening stops once a shortlist's overflow is more than one row in this many.
     WORST_YIELD = 32
+    STRETCH = 1 << 21  # vectors that a walk reads between pauses: a few milliseconds' worth
 
 
 def byte_speedup(ndarray X):
@@ -125,6 +127,7 @@ cdef class Search:
     cdef const real* radii  # by number
     cdef bint leave_out  # whether a query's number is a row that it must not report
     cdef Collector* results
+    cdef Py_ssize_t walked  # queries that are through the tree
     cdef list owner
     cdef readonly Py_ssize_t work
     cdef readonly bint screen_failed
@@ -194,24 +197,26 @@ cdef class Search:
 
     cpdef run(self, int method, Py_ssize_t first, Py_ssize_t stop):
         if method == TREE:
-            self.walk_tree()
+            while not self.walk_tree():
+                PyErr_CheckSignals()
         elif method == GIVEN:
             with nogil:
                 self.read_given(first, stop)
         else:
             self.pass_over(method == SCREEN, first, stop)
 
-    cdef int walk_tree(self) except -1:
+    cpdef bint walk_tree(self) except -1:
         cdef vec* corners = <vec*>scratch(self.owner, VECTORS * self.length * sizeof(vec))
         cdef Walk walk = Walk(&self.space, &self.rows.tree, NULL, NULL, corners, 0)
-        cdef Py_ssize_t query
         with nogil:
-            for query in range(self.count):
-                walk.query = self.queries + query * self.length
-                walk.best = self.results + query
+            while self.walked < self.count and walk.work * self.length < STRETCH:
+                walk.query = self.queries + self.walked * self.length
+                walk.best = self.results + self.walked
                 visit(&walk, 0)
+                self.walked += 1
+        self.owner.pop()  # the corners
         self.work += walk.work * LANES
-        return 0
+        return self.walked == self.count
 
     cdef void read_given(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
         cdef vec[COLS] keys

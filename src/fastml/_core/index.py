@@ -29,6 +29,9 @@ from fastml._kernels import assignment, search
 Result = TypeVar("Result")
 
 MOST_ROWS = {4: 2**31 - 2, 8: 2**63 - 2}  # by item size: a row's number is as wide as a float
+_MOST_HELD = 1 << 19  # results in a batch
+_MOST_GIVEN = 1 << 22  # distances that a Python metric computes for a batch
+_TILE_ROWS = 6
 _TOO_LARGE = "Pass fewer queries at a time."
 
 
@@ -115,12 +118,13 @@ class Index:
         index, request = self._narrow(
             _Request(prepared, 0, radii, allowed, queries is None, n_jobs)
         )
-        sizes: list[int] = []
+        total = 0
 
         def gather(found: search.Search, numbers: Indices) -> tuple[Array, ...]:
+            nonlocal total
             counts, distances, neighbours = found.neighbourhoods()
-            sizes.append(len(distances))
-            if 32 * (total := sum(sizes)) > 1 << 28 and 32 * total > usable_memory():
+            total += len(distances)
+            if 32 * total > 1 << 28 and 32 * total > usable_memory():
                 raise MemoryError(
                     f"Over {total:,} rows are within the radius, which is more than memory holds. "
                     f"Use a smaller radius. {_TOO_LARGE}"
@@ -237,7 +241,8 @@ class Index:
         numbers = np.arange(count) if order is None else order
         threads = 1 if isinstance(self.metric, PythonMetric) else thread_count(n_jobs)
         parts = chunk_count(cost * count)
-        if method is not Method.TREE and count < 48 * threads and count * 64 < total:
+        few = count < 48 * threads and count * 64 < total and count * k <= _MOST_HELD
+        if few and method is not Method.TREE:  # each thread takes some rows, for all the queries
             ranges = split(0, total, min(parts, threads), 64)
             found, *others = run(lambda rows: collect(numbers, *rows), ranges, threads)
             for other in others:
@@ -246,12 +251,11 @@ class Index:
         if method in (Method.SCAN, Method.SCREEN):  # each batch reads all rows, so keep them few
             parts = min(parts, threads * -(-count // (threads * 240)))
         held = k or min(total, 4096)  # results that a query may hold, to bound a batch's memory
-        parts = max(
-            parts, count * (held + 64) >> 19, count * (method is Method.GIVEN) * total >> 22
-        )
-        batches = [
-            numbers[start:stop] for start, stop in split(0, count, parts, 6 if held < 1e4 else 1)
-        ]
+        parts = max(parts, count * (held + 64) // _MOST_HELD)
+        if method is Method.GIVEN:
+            parts = max(parts, count * total // _MOST_GIVEN)
+        height = _TILE_ROWS if held < 10_000 else 1
+        batches = [numbers[start:stop] for start, stop in split(0, count, parts, height)]
         return run(lambda batch: conclude(collect(batch, 0, total), batch), batches, threads)
 
     def _plan(self, k: int, count: int, doubtful: bool) -> tuple[float, Method, bool]:

@@ -20,7 +20,7 @@ _ORDER_NAMES = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
 
 
 class NeighborsModel(Estimator):
-    """Keeps a copy of the fitted rows. Its indexes depend on the CPU, so a pickle leaves them out."""
+    """Keeps a copy of the fitted rows. Its indexes depend on the CPU, so a pickle omits them."""
 
     n_neighbors: Any
     algorithm: str
@@ -165,7 +165,7 @@ class NeighborsModel(Estimator):
         return index, queries, None if where is None else self._check_where(where)
 
     def _index_for(self, dtype: np.dtype[Any]) -> Index:
-        """After unpickling, or for float64 queries among float32 rows, which must not be rounded."""
+        """After unpickling, or so that float64 queries among float32 rows are not rounded."""
         dtype = np.promote_types(dtype, self._fit_X.dtype)
         if dtype not in self._indexes:
             rows = check_rows(self._fit_X).astype(dtype, copy=False)

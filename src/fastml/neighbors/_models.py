@@ -90,11 +90,8 @@ class KNeighborsClassifier(NeighborsPredictor, Classifier):
     def predict_proba(self, X: Data) -> Floats:
         """Each class's share of the weight, in the order of `classes_`."""
         codes, weights = self._voters(X)
-        shape, remedy = (
-            (len(codes), len(self.classes_)),
-            "Pass fewer rows at a time, or use predict.",
-        )
-        shares = allocate(shape, np.dtype(np.float64), remedy)
+        shape = len(codes), len(self.classes_)
+        shares = allocate(shape, np.dtype(np.float64), "Pass fewer rows at a time, or use predict.")
         total = codes.shape[1] if weights is None else weights.sum(axis=1, keepdims=True)
         np.divide(tally(codes, weights, shape[1]), total, out=shares)
         return np.minimum(shares, 1, out=shares)

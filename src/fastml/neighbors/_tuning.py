@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastml._core.metric import MetricLike
+from fastml._core.metric import MetricLike, check_distances
 from fastml._core.parameters import check_integers
 from fastml._core.types import Array, Data, Floats
 from fastml._core.validation import check_rows
@@ -59,13 +59,17 @@ class _Tuned(NeighborsPredictor):
         learned = self._learn(y, len(rows))
         y = learned["classes_"][learned["_y"]] if "classes_" in learned else learned["_y"]
 
-        if self._leaves_one_out(len(rows)):
+        if precomputed := isinstance(self.metric, str) and self.metric.lower() == "precomputed":
+            check_distances(rows, "X", len(rows))
+
+        named = isinstance(self.cv, str) and self.cv == "loo"
+        splitter = None if named else check_cv(self.cv, y, classifier="classes_" in learned)
+        if splitter is None or _leaves_one_out(splitter, len(rows)):
             folds = [self._score_fold(ks, scorer, rows, y, None, y)]
         else:
-            splitter = check_cv(self.cv, y, classifier="classes_" in learned)
             folds = []
             for train, test in splitter.split(rows, y, groups):
-                columns = train if self.metric == "precomputed" else slice(None)
+                columns = train if precomputed else slice(None)
                 known, new = rows[train][:, columns], rows[test][:, columns]
                 folds.append(self._score_fold(ks, scorer, known, y[train], new, y[test]))
         scores = np.ascontiguousarray(np.transpose(folds))
@@ -86,12 +90,6 @@ class _Tuned(NeighborsPredictor):
     def _usual_k(self) -> int:
         return self.n_neighbors_
 
-    def _leaves_one_out(self, count: int) -> bool:
-        if isinstance(self.cv, str):
-            return self.cv == "loo"
-        kind = type(self.cv).__name__
-        return kind == "LeaveOneOut" or (kind == "KFold" and self.cv.n_splits == count)
-
     def _score_fold(
         self,
         ks: list[int],
@@ -102,8 +100,13 @@ class _Tuned(NeighborsPredictor):
         y_test: Array,
     ) -> list[float]:
         """The first k of the nearest max(ks) rows are the nearest k, so one search serves all."""
+        if max(ks) > (known := len(X) - (X_test is None)):
+            raise ValueError(
+                f"n_neighbors goes up to {max(ks)}, but a fold trains on {known} sample(s). "
+                "Try smaller values."
+            )
         params = {name: getattr(self, name) for name in self._plain._defaults()}
-        model = self._plain(**params | {"n_neighbors": max(ks)}).fit(X, y)
+        model = self._plain(**params).set_params(n_neighbors=max(ks)).fit(X, y)
         distances, indices = model.kneighbors(X_test)
         asked = X if X_test is None else X_test
 
@@ -112,13 +115,18 @@ class _Tuned(NeighborsPredictor):
 
             def voters(rows: Data) -> tuple[Array, Floats | None]:
                 if rows is asked:
-                    return candidate._voters_among(distances[:, :k], indices[:, :k])
-                return candidate._voters_among(*model.kneighbors(rows, k))
+                    return model._voters_among(distances[:, :k], indices[:, :k])
+                return model._voters_among(*model.kneighbors(rows, k))
 
             vars(candidate)["_voters"] = voters
             return scorer(candidate, asked, y_test)
 
         return list(map(score, ks))
+
+
+def _leaves_one_out(splitter: Any, count: int) -> bool:
+    kind = type(splitter).__name__
+    return kind == "LeaveOneOut" or (kind == "KFold" and splitter.n_splits == count)
 
 
 class KNeighborsClassifierCV(_Tuned, KNeighborsClassifier):
@@ -131,8 +139,8 @@ class KNeighborsClassifierCV(_Tuned, KNeighborsClassifier):
     n_neighbors : sequence of int
         The values to try. Of equally good ones, the first wins.
     cv : int, splitter, (train, test) pairs or "loo"
-        A number gives stratified folds. Leave-one-out ("loo" or `LeaveOneOut()`) takes one search
-        in all, and scores all its predictions together as one fold.
+        A number gives stratified folds. Leave-one-out ("loo", `LeaveOneOut()` or `KFold(n)`)
+        takes one search in all, and scores all its predictions together as one fold.
     scoring : str or callable, optional
         As for `cross_val_score`. The default is the model's `score`.
     weights, algorithm, leaf_size, p, metric, metric_params, n_jobs

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastml._core.base import Transformer
+from fastml._core.frames import global_container
 from fastml._core.index import Neighbourhoods
 from fastml._core.metric import MetricLike
 from fastml._core.parameters import check_flag, check_integer, check_number
@@ -118,7 +119,7 @@ class NearestNeighbors(NeighborsModel):
         *,
         where: Data = None,
     ) -> Any:
-        """`radius_neighbors` as a SciPy CSR matrix of ones, or of distances if `mode="distance"`."""
+        """`radius_neighbors` as a SciPy CSR matrix, with `mode` as for `kneighbors_graph`."""
         check_mode(mode)
         found = self._within(X, radius, where)
         starts = np.append(0, found.counts.cumsum())
@@ -191,6 +192,14 @@ class KNeighborsTransformer(NeighborsModel, Transformer):
         k = check_integer("n_neighbors", self.n_neighbors, minimum=1) + (self.mode == "distance")
         return self._output(self.kneighbors_graph(self._check_new_rows(X), k, self.mode), X)
 
+    def _output(self, result: Any, X: Data) -> Any:
+        if (container := self._container or global_container()) != "default":
+            raise ValueError(
+                f"{container.capitalize()} output does not support sparse data. "
+                "To get the graph, call set_output(transform='default') on this step."
+            )
+        return result
+
     def _output_names(self, names: list[str]) -> list[str]:
         return self._numbered_names(self.n_samples_fit_)
 
@@ -225,9 +234,6 @@ def radius_neighbors_graph(
 
 
 def _queries(X: Data, mode: str, include_self: bool | str) -> Data:
-    auto = include_self == "auto"
-    return (
-        X
-        if (mode == "connectivity" if auto else check_flag("include_self", include_self))
-        else None
-    )
+    if include_self == "auto":
+        include_self = mode == "connectivity"
+    return X if check_flag("include_self", include_self) else None

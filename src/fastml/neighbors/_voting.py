@@ -19,20 +19,21 @@ def check_weighting(weights: Weighting) -> Weighting:
 
 def weigh(distances: Floats, weighting: Weighting) -> Floats | None:
     """Each neighbour's weight, or None if all are equal. Infinite weights share everything."""
+    weights: Floats
     if callable(weighting):
-        weights = _check_result(weighting(distances), distances.shape)
-    elif not (power := _POWERS[check_choice("weights", weighting, _POWERS)]):
+        weights = _check_result(weighting(distances.copy()), distances.shape)
+        largest = weights.max(axis=1, keepdims=True)
+        weights = np.where(np.isinf(largest), np.isinf(weights), _in_units_of(largest, weights))
+        return weights
+    if not (power := _POWERS[check_choice("weights", weighting, _POWERS)]):
         return None
-    else:
-        # A power of two changes no vote, and keeps the nearest neighbour's weight in range.
-        distances = np.minimum(distances, np.finfo(np.float64).max, dtype=np.float64)
-        with np.errstate(divide="ignore", over="ignore"):
-            weights = 1 / np.ldexp(distances, -np.frexp(distances[:, :1])[1]) ** power
-        if distances[:, 0].all():
-            return weights
-        return np.where(distances[:, :1] == 0, distances == 0, weights)
-    infinite = np.isinf(weights)
-    return np.where(infinite.any(axis=1, keepdims=True), infinite, weights)
+    distances = np.minimum(distances, np.finfo(np.float64).max, dtype=np.float64)
+    least = distances[:, :1]
+    with np.errstate(divide="ignore", over="ignore"):
+        weights = 1 / _in_units_of(least, distances) ** power
+    if not least.all():
+        weights = np.where(least == 0, distances == 0, weights)
+    return weights
 
 
 def tally(codes: Indices, weights: Floats | None, classes: int) -> Floats:
@@ -55,7 +56,14 @@ def elect(codes: Indices, weights: Floats | None, classes: int) -> Indices:
     codes = np.take_along_axis(codes, order, axis=1)
     local = (np.diff(codes, axis=1, prepend=codes[:, :1]) != 0).cumsum(axis=1)
     winners = elect(local, None if weights is None else np.take_along_axis(weights, order, 1), k)
-    return codes[np.arange(len(codes)), (local == winners[:, None]).argmax(axis=1)]
+    places = (local == winners[:, None]).argmax(axis=1, keepdims=True)
+    return np.take_along_axis(codes, places, axis=1)[:, 0]
+
+
+def _in_units_of(unit: Floats, values: Floats) -> Floats:
+    """Divide by a power of two near the unit, which changes no vote and keeps sums in range."""
+    scaled: Floats = np.ldexp(values, -np.frexp(unit)[1])
+    return scaled
 
 
 def _check_result(result: Any, shape: tuple[int, ...]) -> Floats:

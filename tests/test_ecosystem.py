@@ -26,7 +26,11 @@ from fastml._core.base import Classifier, Clusterer, Estimator, Regressor, Trans
 from fastml.preprocessing import StandardScaler
 
 # Where the defaults do not suit the checks' tiny data.
-ARGUMENTS = {"SelectKBest": {"k": 1}}
+ARGUMENTS = {
+    "KNeighborsClassifierCV": {"n_neighbors": (1, 3)},
+    "KNeighborsRegressorCV": {"n_neighbors": (1, 3)},
+    "SelectKBest": {"k": 1},
+}
 
 # Estimator name -> check name -> why it fails. A check that starts to pass must leave the table.
 EXPECTED_FAILURES: dict[str, dict[str, str]] = {}
@@ -92,7 +96,8 @@ def table():
 
 def apply(model, X):
     method = next(filter(partial(hasattr, model), ["predict", "transform", "kneighbors"]))
-    return getattr(model, method)(X)
+    result = getattr(model, method)(X)
+    return result.toarray() if hasattr(result, "toarray") else result
 
 
 @pytest.mark.parametrize(("name", "check"), [case for name in ESTIMATORS for case in checks(name)])

@@ -2,7 +2,8 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, sin
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY, sin, sqrt
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
@@ -19,7 +20,7 @@ from fastml._kernels.collector cimport (
     EXHAUSTED, Collector, Origin, put_in_order, settle, start_nearest, start_within, storage_bytes,
     take,
 )
-from fastml._kernels.metric cimport ARC, HALF, finish, make_metric
+from fastml._kernels.metric cimport ARC, HALF, TWO, finish, make_metric
 from fastml._kernels.panels cimport PANEL, panel_bytes, panels_at_once
 from fastml._kernels.scan cimport Space, offer_panel, scan
 from fastml._kernels.screen cimport Screen, Shortlist, decide, screen_rows, tighten
@@ -30,7 +31,7 @@ from fastml._kernels.tree cimport VECTORS, Child, Tree, Walk, visit
 
 cnp.import_array()
 
-cdef enum Method:  # the same numbers as `Method` in _core/index.py
+cdef enum Method:  # the same numbers as `Method` in _core/methods.py
     SCAN
     TREE
     SCREEN
@@ -40,6 +41,7 @@ cdef enum:
     SEGMENT_BYTES = 1 << 19  # of rows that are read in order
     # Screening stops once a shortlist's overflow is more than one row in this many.
     WORST_YIELD = 32
+    STRETCH = 1 << 21  # vectors that a walk reads between pauses: a few milliseconds' worth
 
 
 def byte_speedup(ndarray X):
@@ -125,6 +127,7 @@ cdef class Search:
     cdef const real* radii  # by number
     cdef bint leave_out  # whether a query's number is a row that it must not report
     cdef Collector* results
+    cdef Py_ssize_t walked  # queries that are through the tree
     cdef list owner
     cdef readonly Py_ssize_t work
     cdef readonly bint screen_failed
@@ -181,46 +184,54 @@ cdef class Search:
     cdef real key_bound(self, double radius) noexcept nogil:
         """A key that no row within the radius exceeds."""
         cdef double margin = 1.00001
+        cdef double floor = self.space.metric.floor
         if self.space.careful:
             return radius
         if self.space.metric.final == HALF:
-            return 2 * radius * margin if radius < 1 else INFINITY
+            return max(2 * radius * margin, floor) if radius < 1 else INFINITY
         if self.space.metric.final == ARC:
             return (2 * sin(radius / 2)) ** 2 * margin if radius < 3.14 else INFINITY
         if self.space.metric.rooted:
-            return max(radius * radius * margin, self.space.metric.floor)
+            return max(radius * radius * margin, floor)
         return radius
 
     cpdef run(self, int method, Py_ssize_t first, Py_ssize_t stop):
         if method == TREE:
-            self.walk_tree()
+            while not self.walk_tree():
+                PyErr_CheckSignals()
         elif method == GIVEN:
             with nogil:
                 self.read_given(first, stop)
         else:
             self.pass_over(method == SCREEN, first, stop)
 
-    cdef int walk_tree(self) except -1:
+    cpdef bint walk_tree(self) except -1:
         cdef vec* corners = <vec*>scratch(self.owner, VECTORS * self.length * sizeof(vec))
         cdef Walk walk = Walk(&self.space, &self.rows.tree, NULL, NULL, corners, 0)
-        cdef Py_ssize_t query
         with nogil:
-            for query in range(self.count):
-                walk.query = self.queries + query * self.length
-                walk.best = self.results + query
+            while self.walked < self.count and walk.work * self.length < STRETCH:
+                walk.query = self.queries + self.walked * self.length
+                walk.best = self.results + self.walked
                 visit(&walk, 0)
+                self.walked += 1
+        self.owner.pop()  # the corners
         self.work += walk.work * LANES
-        return 0
+        return self.walked == self.count
 
     cdef void read_given(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
         cdef vec[COLS] keys
         cdef Origin rows = Origin(0, NULL, 0, True, self.space.allowed)
-        cdef Py_ssize_t query, panel
+        cdef const real* given
+        cdef Py_ssize_t query, panel, group
         for query in range(self.count):
+            given = self.queries + query * self.length
             for panel in range(divide_up(stop - first, PANEL)):
                 rows.first = first + panel * PANEL
                 rows.count = min(<Py_ssize_t>PANEL, stop - rows.first)
-                memcpy(keys, self.queries + query * self.length + rows.first, rows.count * sizeof(real))
+                if rows.count < PANEL:  # a stray NaN in a spare lane would hide a row
+                    for group in range(COLS):
+                        keys[group] = splat(INFINITY)
+                memcpy(keys, given + rows.first, rows.count * sizeof(real))
                 offer_panel(self.results + query, keys, &rows)
 
     cdef Screen start_screen(self, list owner, vec* panel) except *:
@@ -229,14 +240,17 @@ cdef class Search:
         cdef Py_ssize_t vectors = divide_up(self.k, LANES)
         cdef int32_t* codes = <int32_t*>scratch(owner, self.count * length * sizeof(int32_t))
         cdef Shortlist* shortlists = <Shortlist*>scratch(owner, self.count * sizeof(Shortlist))
-        cdef Py_ssize_t* nominees = <Py_ssize_t*>scratch(owner, self.count * capacity * sizeof(Py_ssize_t))
-        cdef float* lower_bounds = <float*>scratch(owner, self.count * capacity * sizeof(float))
+        cdef Py_ssize_t places = self.count * capacity
+        cdef Py_ssize_t* nominees = <Py_ssize_t*>scratch(owner, places * sizeof(Py_ssize_t))
+        cdef float* lower_bounds = <float*>scratch(owner, places * sizeof(float))
         cdef vec* upper_bounds = <vec*>scratch(owner, self.count * vectors * sizeof(vec))
         cdef void* spare = scratch(owner, rounding_bytes(self.length))
         cdef Screen screen = Screen(
             &self.space, &self.rows.frame, self.rows.code_panels, self.queries, codes, shortlists,
             self.results, self.k, capacity, panel, 0,
         )
+        # Squares underflow within this distance, so there the tile need not rank by distance.
+        cdef float blur = sqrt(self.space.metric.floor) * screen.frame.unit
         cdef Py_ssize_t query
         with nogil:
             for query in range(self.count):
@@ -244,6 +258,7 @@ cdef class Search:
                     screen.frame, self.queries + query * self.length, spare, codes + query * length,
                     &shortlists[query].rounding,
                 )
+                shortlists[query].rounding.slack += blur
                 shortlists[query].cut = INFINITY
                 shortlists[query].count = 0
                 shortlists[query].nominees = nominees + query * capacity
@@ -284,7 +299,10 @@ cdef class Search:
                                 decide(&screen, query)
                     else:
                         step = min(packed * PANEL, end - row)
-                        scan(&self.space, self.queries, self.results, self.count, row, row + step, panels)
+                        scan(
+                            &self.space, self.queries, self.results, self.count, row, row + step,
+                            panels,
+                        )
                     row += step
         return 0
 
@@ -311,6 +329,8 @@ cdef class Search:
             return False
         if self.space.metric.final == HALF:  # rows of zeros are reported at 1, but rank last
             return best.keys[best.count - 1] >= 2
+        if self.space.metric.order == TWO and best.keys[best.count - 1] > LARGEST:
+            return True  # even with no root to take: the screen parts sums that tie at infinity
         if not self.space.metric.fragile:
             return False
         for entry in range(best.count):
@@ -319,7 +339,7 @@ cdef class Search:
             row = self.space.rows + best.ids[entry] * self.length
             for feature in range(self.length):
                 differs |= row[feature] != own[feature]
-        return differs or best.keys[best.count - 1] > LARGEST
+        return differs
 
     cdef bint conclude(self, Py_ssize_t query) noexcept nogil:
         """Sort a query's results, turn its keys into distances, and return whether they hold."""

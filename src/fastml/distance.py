@@ -1,16 +1,19 @@
 """Distances under the names and signatures of `scipy.spatial.distance`."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fastml._core.machine import allocate
-from fastml._core.matrices import Pairs
+from fastml._core.matrices import Pairs, small_matrix
 from fastml._core.metric import MetricLike
 from fastml._core.parameters import check_choice
+from fastml._core.threads import run_chunks
 from fastml._core.types import Array, Data, Floats
 from fastml._core.validation import as_array, as_floats
+from fastml._kernels import condensed
 
 __all__ = ["cdist", "minkowski", "pdist", "squareform"]
 
@@ -45,6 +48,8 @@ def cdist(
     """
     if XB is None:
         raise TypeError("XB must be an array of rows, not None. For XA against itself, use pdist.")
+    if out is None and (small := small_matrix(XA, XB, metric, kwargs)) is not None:
+        return small
     if XB is XA and str(metric).lower() in ("seuclidean", "mahalanobis") and not kwargs:
         XB = as_array(XB, "XB")[...]  # a view: SciPy's default V and VI count these rows twice
     dtype = getattr(out, "dtype", None)
@@ -114,18 +119,10 @@ def _to_matrix(vector: Array) -> Array:
     count = (1 + math.isqrt(1 + 8 * len(vector))) // 2
     if count * (count - 1) // 2 != len(vector):
         raise ValueError(f"X has {len(vector)} values, which is not n (n - 1) / 2 for any n.")
-    square = allocate((count, count), vector.dtype, "Keep the distances as a vector.")
-    stop = 0
-    for row in range(count):
-        start, stop = stop, stop + count - 1 - row
-        square[row, row + 1 :] = vector[start:stop]
-    for start in range(0, count, _STRIP):
-        strip = slice(start, start + _STRIP)
-        corner = square[strip, strip]
-        np.copyto(corner, corner.T, where=np.tri(len(corner), k=-1, dtype=bool))
-        square[strip, :start] = square[:start, strip].T
-    np.fill_diagonal(square, 0)
-    return square
+    words = _as_words(vector)
+    square = allocate((count, count), words.dtype, "Keep the distances as a vector.")
+    run_chunks(partial(condensed.unfold, words, square), count, count / 2, multiple=16)
+    return _from_words(square, vector.dtype)
 
 
 def _to_vector(square: Array, checks: bool) -> Array:
@@ -138,5 +135,22 @@ def _to_vector(square: Array, checks: bool) -> Array:
         strip = slice(start, start + _STRIP)
         if not np.array_equal(square[start:, strip], square[strip, start:].T):
             raise ValueError("X is not symmetric. Pass checks=False to take its upper triangle.")
-    rows = [square[row, row + 1 :] for row in range(count)]
-    return np.concatenate(rows) if rows else square.ravel()
+    words = _as_words(square)
+    vector = np.empty(count * (count - 1) // 2, words.dtype)
+    run_chunks(partial(condensed.fold, words, vector), count, count / 4)
+    return _from_words(vector, square.dtype)
+
+
+def _as_words(array: Array) -> Floats:
+    """Any numbers as floats with the same bits, or for short types, the same values."""
+    if array.dtype.kind not in "biuf" or array.itemsize > 8:
+        return as_floats(array, "X")
+    if array.itemsize < 4:
+        return array.astype(np.float32, order="C")
+    return np.require(array, requirements="CA").view(np.float32 if array.itemsize == 4 else np.float64)
+
+
+def _from_words(words: Floats, dtype: np.dtype[Any]) -> Array:
+    if dtype.kind not in "biuf" or dtype.itemsize > 8:
+        return words
+    return words.astype(dtype) if dtype.itemsize < 4 else words.view(dtype)

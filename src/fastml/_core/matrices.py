@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, cast
 
 import numpy as np
 
 from fastml._core.machine import allocate
 from fastml._core.metric import (
+    DEFINITIONS,
+    Final,
     Metric,
     MetricLike,
     Precomputed,
@@ -21,22 +23,21 @@ from fastml._core.metric import (
 from fastml._core.threads import chunk_count, run, run_chunks, split
 from fastml._core.types import Data, Floats
 from fastml._core.validation import check_rows, column_names
-from fastml._kernels import matrix
+from fastml._kernels import FLOAT_TYPES, matrix
 
 _TOO_LARGE = (
     "Take it in pieces with fastml.metrics.pairwise_distances_chunked, "
     "or give fastml.distance.cdist or pdist a memory map as out=."
 )
 _BATCH, _PANEL = 48, 64  # blocks of these multiples hold whole tiles on every target
-_PLAIN = {
-    "minkowski",
-    "euclidean",
-    "sqeuclidean",
-    "manhattan",
-    "cityblock",
-    "chebyshev",
-    "l1",
-    "l2",
+_THIN = 16  # rows, against which the other side is transformed a piece at a time
+_PIECE_BYTES = 1 << 18
+# The kernels check these metrics' rows while they are in the cache. Others need that done first.
+_SELF_CHECKING = DEFINITIONS.keys() - {"seuclidean", "mahalanobis", "haversine", "precomputed"}
+_AS_THEY_ARE = {  # the metrics that, without parameters, are an order and a final map
+    name: (metric.p, int(metric.final))
+    for name in _SELF_CHECKING
+    if isinstance(metric := DEFINITIONS[name]([np.empty((0, 1))]), Metric) and not metric.transform
 }
 
 
@@ -47,6 +48,17 @@ class Layout(IntEnum):
     TRANSPOSED = 1  # at [j, i]
     SYMMETRIC = 2  # at both, computing it once
     CONDENSED = 3  # for i < j, row after row
+
+
+def small_matrix(X: Data, Y: Data, metric: MetricLike, params: Mapping[str, Any]) -> Floats | None:
+    """The matrix in one call if it is small and nothing needs converting, and otherwise None."""
+    if type(metric) is not str or type(X) is not np.ndarray or X.dtype not in FLOAT_TYPES:
+        return None
+    if not params and (plain := _AS_THEY_ARE.get(metric)):
+        return matrix.small(X, Y, *plain)
+    if metric == "minkowski" and len(params) == 1 and type(p := params.get("p")) in (int, float):
+        return matrix.small(X, Y, p, Final.ROOT)
+    return None
 
 
 class Pairs:
@@ -64,8 +76,7 @@ class Pairs:
     ) -> None:
         self.n_jobs, self._names = n_jobs, names
         self._given = (X,) if Y is None or Y is X else (X, Y)
-        # Rows that go straight to the kernel are checked there, while they are in the cache.
-        plain = type(metric) is str and metric in _PLAIN and "w" not in params
+        plain = type(metric) is str and metric in _SELF_CHECKING
         if not plain:
             check_metric(metric)
         samples = [check_rows(X, names[0], finite=not plain)]
@@ -80,13 +91,24 @@ class Pairs:
         self.metric = resolve_metric(metric, params, samples)
         if isinstance(self.metric, Precomputed):
             check_distances(samples[0], names[0], self.shape[1])
-        elif isinstance(self.metric, Metric) and self.metric.transform:
-            samples = list(map(partial(self.metric.prepare, n_jobs=n_jobs), samples, names))
-        self.X, self.Y = samples[0], samples[-1]
+        self._samples = samples
+
+    @cached_property
+    def X(self) -> Floats:
+        """X as the kernels take it."""
+        return self._prepared(self._samples[0], 0)
+
+    @cached_property
+    def Y(self) -> Floats:
+        return self.X if len(self._samples) == 1 else self._prepared(self._samples[1], 1)
 
     def matrix(self, out: Floats | None = None) -> Floats:
         """All the distances."""
-        return self._rows(self.X, self._result(self.shape, out))
+        out, metric = self._result(self.shape, out), self.metric
+        transformed = isinstance(metric, Metric) and metric.transform and metric.final != Final.ARC
+        if transformed and min(self.shape) <= _THIN < max(self.shape) // 64:
+            return self._thin(cast(Metric, metric), out)
+        return self._rows(self.X, out)
 
     def strips(self, height: int) -> Iterator[tuple[int, Floats]]:
         """`(start, matrix[start : start + height])` for each strip of the matrix."""
@@ -141,6 +163,29 @@ class Pairs:
                     f"{first} has the columns {ours} and {second} has {theirs}. "
                     "Put them in the same order."
                 )
+
+    def _prepared(self, rows: Floats, side: int) -> Floats:
+        if not isinstance(self.metric, Metric):
+            return rows
+        try:
+            return self.metric.prepare(rows, self._names[side], self.n_jobs)
+        except ValueError:
+            self.check_finite()  # the likelier cause
+            raise
+
+    def _thin(self, metric: Metric, out: Floats) -> Floats:
+        """Fill a thin matrix, whose long side takes less time to transform than to store."""
+        side = int(self.shape[0] < self.shape[1])
+        few, many = self.X if side else self.Y, self._samples[side]
+
+        def fill(start: int, stop: int) -> None:
+            for first, last in split(start, stop, many[start:stop].nbytes // _PIECE_BYTES + 1, _PANEL):
+                piece = np.empty((len(few), last - first), out.dtype)
+                self._fill(metric, few, self._prepared(many[first:last], side), Layout.DIRECT, piece)
+                (out if side else out.T)[:, first:last] = piece
+
+        run_chunks(fill, len(many), (len(few) + 20) * metric.cost(many), self.n_jobs, _PANEL)
+        return out
 
     def _result(self, shape: tuple[int, ...], out: Floats | None) -> Floats:
         if out is None:

@@ -7,11 +7,12 @@ and the silhouette then serve it.
 import math
 from collections.abc import Callable, Mapping, Sequence
 from enum import IntEnum
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from fastml._core.columns import Moments, column_moments
 from fastml._core.parameters import check_flag, check_number
 from fastml._core.threads import run_chunks
 from fastml._core.types import Data, Floats
@@ -160,7 +161,7 @@ def chebyshev(samples: Samples, *, w: Data = None) -> Metric:
 
 def seuclidean(samples: Samples, *, V: Data = None) -> Metric:
     if V is None:
-        return Metric(2, transform=_stretch(samples, 1 / _standardised(samples, "V")[1]))
+        return Metric(2, transform=_stretch(samples, 1 / _means_and_deviations(samples, "V")[1]))
     variances = check_vector(V, "V", samples[0].shape[1])
     if variances.min() <= 0:
         raise ValueError(f"V[{variances.argmin()}] is {variances.min()}, but must be above 0.")
@@ -245,26 +246,24 @@ def _centre(samples: Samples) -> Floats:
     return centre
 
 
-def _standardised(samples: Samples, parameter: str) -> tuple[Floats, Floats]:
-    """All the rows with columns of mean 0 and variance 1, and the deviations that they had."""
-    rows = np.concatenate(samples, dtype=np.float64)
-    rows -= _centre(samples)
-    reach = np.abs(rows).max(axis=0)
-    if not reach.all():
+def _means_and_deviations(samples: Samples, parameter: str) -> tuple[Floats, Floats]:
+    """Of the columns of all the rows together."""
+    moments = reduce(Moments.merge, map(column_moments, samples))
+    if not moments.deviation.all():
         raise ValueError(
-            f"Column {reach.argmin()} is constant, so {parameter} cannot be estimated from the "
-            f"data. Drop the column, or pass {parameter}."
+            f"Column {moments.deviation.argmin()} is constant, so {parameter} cannot be estimated "
+            f"from the data. Drop the column, or pass {parameter}."
         )
-    rows /= reach  # so that squares stay in range
-    rows -= rows.mean(axis=0)
-    deviations = np.sqrt(np.einsum("ij,ij->j", rows, rows) / (len(rows) - 1))
-    rows /= deviations
-    return rows, reach * deviations
+    return moments.mean, moments.deviation * np.sqrt(moments.weight / (moments.weight - 1))
 
 
 def _whitening(samples: Samples) -> Floats:
     """F such that F Fᵀ is the inverse of the samples' covariance."""
-    rows, deviations = _standardised(samples, "VI")
+    means, deviations = _means_and_deviations(samples, "VI")
+    rows = np.concatenate(samples, dtype=np.float64)
+    rows -= means
+    rows /= deviations
+    rows -= rows.mean(axis=0)  # what rounding took from the means
     values, vectors = np.linalg.eigh(rows.T @ rows / (len(rows) - 1))
     if values[0] <= values[-1] * len(values) * np.finfo(float).eps:
         raise ValueError(

@@ -51,14 +51,15 @@ class _Builds:
 
 
 if not TYPE_CHECKING:  # type checkers read each module's stub instead
-    values = _Builds("values")
+    assignment = _Builds("assignment")
     columns = _Builds("columns")
+    condensed = _Builds("condensed")
     lasso = _Builds("lasso")
     matrix = _Builds("matrix")
-    transform = _Builds("transform")
     partition = _Builds("partition")
     search = _Builds("search")
-    assignment = _Builds("assignment")
     seeding = _Builds("seeding")
-    sums = _Builds("sums")
     silhouette = _Builds("silhouette")
+    sums = _Builds("sums")
+    transform = _Builds("transform")
+    values = _Builds("values")

@@ -14,5 +14,8 @@ def fill(
     Returns False, with the block unfinished, if those rows hold NaN or infinity.
     """
 
+def small(X: Floats, other: object, p: float, final: int) -> Floats | None:
+    """The whole matrix, or None unless it is small and the input is clean, finite and valid."""
+
 def paired(X: Floats, Y: Floats, p: float, final: int, out: Floats, start: int, stop: int) -> None:
     """Store the distance from `X[i]` to `Y[i]` for each i in the range."""

@@ -5,12 +5,14 @@ from libc.math cimport isnan, pow
 from libc.string cimport memcpy, memset
 from numpy cimport ndarray
 
-from fastml._kernels.arrays cimport reals, scratch
+from fastml._kernels.arrays cimport is_real_matrix, new_matrix, real_type, reals, scratch
 from fastml._kernels.extent cimport has_nonzero_under, largest_magnitude
-from fastml._kernels.metric cimport Metric, make_metric
+from fastml._kernels.metric cimport TWO, Metric, make_metric
 from fastml._kernels.pair cimport pair_distance
 from fastml._kernels.panels cimport PANEL, pack_panels, panel_bytes, panels_at_once, transpose
-from fastml._kernels.simd cimport COLS, EPSILON, LANES, LARGEST, ROWS, divide_up, real, store, vec
+from fastml._kernels.simd cimport (
+    COLS, EPSILON, LANES, LARGEST, ROWS, divide_up, prefetch_all, real, store, vec,
+)
 from fastml._kernels.tile cimport BATCH, tile_distances
 
 cnp.import_array()
@@ -24,6 +26,7 @@ cdef enum Layout:  # the same numbers as `Layout` in _core/matrices.py
 cdef enum:
     SHORT_ROW = 64  # features
     SHORT_PAIR = 32
+    SMALL = 1_000_000  # terms, or about 20 microseconds
 
 
 cdef struct Matrix:
@@ -125,17 +128,24 @@ cdef enum Verdict:
     TAME  # between such rows no sum overflows, and a sum under the floor means equal rows
 
 
-cdef Verdict survey(const Metric* metric, double p, const real* rows, Range span) noexcept nogil:
-    cdef const real* values = rows + span.start * metric.width
-    cdef Py_ssize_t count = (span.stop - span.start) * metric.width
-    cdef double largest = largest_magnitude(values, count)
+cdef struct Limits:  # of the nonzero magnitudes in tame rows
+    real low
+    real high
+
+
+cdef Limits tame_limits(const Metric* metric, double p) noexcept nogil:
+    if not metric.rooted:
+        return Limits(0, LARGEST)
+    return Limits(2 * pow(metric.floor, 1 / p) / EPSILON, pow(LARGEST / 2 / metric.width, 1 / p) / 2)
+
+
+cdef Verdict survey(const real* values, Py_ssize_t count, Limits limits) noexcept nogil:
+    cdef real largest = largest_magnitude(values, count)
     if isnan(largest):
         return NOT_FINITE
-    if not metric.rooted:
-        return TAME
-    if pow(2 * largest, p) * metric.width > LARGEST / 2:
+    if largest > limits.high or limits.low and has_nonzero_under(values, count, limits.low):
         return EXTREME
-    return EXTREME if has_nonzero_under(values, count, 2 * pow(metric.floor, 1 / p) / EPSILON) else TAME
+    return TAME
 
 
 cdef bint fill_by_tiles(
@@ -149,42 +159,69 @@ cdef bint fill_by_tiles(
     vec* panels,
     Py_ssize_t step,
 ) noexcept nogil:
-    cdef Verdict of_rows = survey(&metric, p, X, rows)
+    cdef Py_ssize_t width = metric.width
+    cdef Py_ssize_t height = rows.stop - rows.start
+    # For a few rows, checking the sums is quicker than showing that they need no check.
+    cdef Limits limits = Limits(0, 0) if height < ROWS else tame_limits(&metric, p)
+    cdef Verdict of_rows = survey(X + rows.start * width, height * width, limits)
     cdef Verdict of_both
     cdef Range part = Range(0, columns.start)
+    cdef Py_ssize_t count
     while part.stop < columns.stop:
         part = Range(part.stop, min(part.stop + step, columns.stop))
-        of_both = min(of_rows, survey(&metric, p, Y, part))
+        count = part.stop - part.start
+        pack_panels(Y + part.start * width, NULL, count, width, panels)
+        prefetch_all(Y + part.stop * width, min(count * width * <Py_ssize_t>sizeof(real), 8192))
+        of_both = min(of_rows, survey(Y + part.start * width, count * width, limits))
         if of_both == NOT_FINITE:
             return False
-        metric.fragile = of_both == EXTREME  # so that duplicates cost nothing in ordinary data
-        pack_panels(Y + part.start * metric.width, NULL, part.stop - part.start, metric.width, panels)
+        metric.fragile = metric.rooted and (of_both == EXTREME or height < ROWS)
         sweep(&metric, X, rows, panels, part, out)
     return True
 
 
 cdef bint fill_by_pairs(
-    const Metric* metric,
-    double p,
-    const real* X,
-    Range rows,
-    const real* Y,
-    Range columns,
-    Matrix* out,
+    const Metric* metric, const real* X, Range rows, const real* Y, Range columns, Matrix* out
 ) noexcept nogil:
     cdef Py_ssize_t width = metric.width
     cdef Py_ssize_t row, column
     cdef real distance
+    cdef bint suspect = metric.order > TWO or out.height == 1  # a NaN may not show in any result
     for row in range(rows.start, rows.stop):
         for column in range(columns.start, columns.stop):
             if out.layout >= SYMMETRIC and column < row + (out.layout == CONDENSED):
                 continue
             distance = pair_distance(metric, X + row * width, Y + column * width)
+            suspect |= not distance <= LARGEST
             if out.layout != TRANSPOSED:
                 row_cells(out, row)[column] = distance
             if transposes(out):
                 out.cells[column * out.height + row] = distance
-    return survey(metric, p, X, rows) != NOT_FINITE and survey(metric, p, Y, columns) != NOT_FINITE
+    return not suspect or not isnan(
+        largest_magnitude(X + rows.start * width, (rows.stop - rows.start) * width)
+        + largest_magnitude(Y + columns.start * width, (columns.stop - columns.start) * width)
+    )
+
+
+cdef bint fill_block(
+    ndarray X, ndarray Y, double p, int final, Layout layout, ndarray out, Range rows, Range columns
+) except -1:
+    cdef Py_ssize_t width = X.shape[1]
+    cdef Metric metric = make_metric(p, final, width)
+    cdef Matrix matrix = Matrix(layout, reals(out), X.shape[0], Y.shape[0])
+    cdef const real* x = reals(X)
+    cdef const real* y = reals(Y)
+    if width > SHORT_ROW and matrix.length < PANEL // 2:
+        with nogil:
+            return fill_by_pairs(&metric, x, rows, y, columns, &matrix)
+
+    cdef list owner = []
+    cdef Py_ssize_t count = panels_at_once(
+        columns.stop - columns.start, width, rows.stop - rows.start
+    )
+    cdef vec* panels = <vec*>scratch(owner, count * panel_bytes(width))
+    with nogil:
+        return fill_by_tiles(metric, p, x, rows, y, columns, &matrix, panels, count * PANEL)
 
 
 def fill(
@@ -196,27 +233,23 @@ def fill(
     ndarray out not None,
     tuple block not None,
 ):
-    cdef Py_ssize_t width = X.shape[1]
-    cdef Metric metric = make_metric(p, final, width)
-    cdef Matrix matrix = Matrix(<Layout>layout, reals(out), X.shape[0], Y.shape[0])
     cdef Range rows = Range(block[0], block[1])
     cdef Range columns = Range(block[2], block[3])
-    cdef const real* x = reals(X)
-    cdef const real* y = reals(Y)
-    cdef bint finite
-    if width > SHORT_ROW and matrix.length < PANEL // 2:
-        with nogil:
-            finite = fill_by_pairs(&metric, p, x, rows, y, columns, &matrix)
-        return finite
+    return fill_block(X, Y, p, final, <Layout>layout, out, rows, columns)
 
-    cdef list owner = []
-    cdef Py_ssize_t count = panels_at_once(
-        columns.stop - columns.start, width, rows.stop - rows.start
-    )
-    cdef vec* panels = <vec*>scratch(owner, count * panel_bytes(width))
-    with nogil:
-        finite = fill_by_tiles(metric, p, x, rows, y, columns, &matrix, panels, count * PANEL)
-    return finite
+
+def small(ndarray X not None, other, double p, int final):
+    if type(other) is not type(X):
+        return None
+    cdef ndarray Y = other
+    if not (is_real_matrix(X) and is_real_matrix(Y) and X.shape[1] == Y.shape[1] and p > 0):
+        return None
+    cdef Py_ssize_t height = X.shape[0]
+    cdef Py_ssize_t length = Y.shape[0]
+    if (height + 10.0) * (length + PANEL) * (X.shape[1] + 20) > SMALL or height > 4 * max(length, 32):
+        return None
+    cdef ndarray out = new_matrix(height, length, real_type())
+    return out if fill_block(X, Y, p, final, DIRECT, out, Range(0, height), Range(0, length)) else None
 
 
 def paired(

@@ -11,14 +11,14 @@ from numpy cimport ndarray
 from fastml._kernels.arrays cimport doubles, reals, scratch
 from fastml._kernels.extent cimport largest_magnitude
 from fastml._kernels.metric cimport ASIDE
-from fastml._kernels.simd cimport VECTOR_BYTES, real
+from fastml._kernels.simd cimport DOUBLES, load_wide, real, splat_wide, sum_wide, wide
 
 cnp.import_array()
 
 cdef enum:
-    CHAINS = 16  # independent sums, which the compiler puts in vectors
     GROUP = 4  # rows that share a pass over a matrix
-    STRIP = VECTOR_BYTES // 4  # its columns taken at a time
+    STRIP_VECTORS = 2
+    STRIP = STRIP_VECTORS * DOUBLES  # its columns taken at a time
 
 
 cdef bint is_finite(ndarray out, Py_ssize_t start, Py_ssize_t stop) except -1:
@@ -54,19 +54,20 @@ def stretch(
 cdef void multiply_strip(
     const double* group, Py_ssize_t width, const double* strip, Py_ssize_t stride, double* out
 ) noexcept nogil:
-    cdef double[GROUP][STRIP] sums
+    cdef wide[GROUP][STRIP_VECTORS] sums
     cdef Py_ssize_t feature
-    cdef int row, column
+    cdef int row, part
     for row in range(GROUP):
-        for column in range(STRIP):
-            sums[row][column] = 0
+        for part in range(STRIP_VECTORS):
+            sums[row][part] = splat_wide(0)
     for feature in range(width):
         for row in range(GROUP):
-            for column in range(STRIP):
-                sums[row][column] += group[row * width + feature] * strip[feature * stride + column]
+            for part in range(STRIP_VECTORS):
+                sums[row][part] += (<const wide*>strip)[part] * group[row * width + feature]
+        strip += stride
     for row in range(GROUP):
-        for column in range(STRIP):
-            out[row * stride + column] = sums[row][column]
+        for part in range(STRIP_VECTORS):
+            (<wide*>(out + row * stride))[part] = sums[row][part]
 
 
 def project(
@@ -107,21 +108,32 @@ def project(
 
 
 cdef double dot(const double* a, const double* b, Py_ssize_t count) noexcept nogil:
-    cdef double[CHAINS] sums
+    cdef wide sums = splat_wide(0)
     cdef double total = 0
-    cdef Py_ssize_t step, index
-    for index in range(count - count % CHAINS, count):
+    cdef Py_ssize_t index
+    for index in range(count // DOUBLES):
+        sums += (<const wide*>a)[index] * (<const wide*>b)[index]
+    for index in range(count - count % DOUBLES, count):
         total += a[index] * b[index]
-    if count < CHAINS:
-        return total
-    for index in range(CHAINS):
-        sums[index] = 0
-    for step in range(count // CHAINS):
-        for index in range(CHAINS):
-            sums[index] += a[step * CHAINS + index] * b[step * CHAINS + index]
-    for index in range(CHAINS):
-        total += sums[index]
-    return total
+    return total + sum_wide(sums)
+
+
+cdef inline bint plain_direction(const real* row, Py_ssize_t width, real* out) noexcept nogil:
+    """`direction` in two passes, for a row with no weights or centring and an ordinary length."""
+    cdef wide squares = splat_wide(0)
+    cdef double length = 0
+    cdef Py_ssize_t index
+    for index in range(width // DOUBLES):
+        squares += load_wide(row + index * DOUBLES) * load_wide(row + index * DOUBLES)
+    for index in range(width - width % DOUBLES, width):
+        length += <double>row[index] * row[index]
+    length = sqrt(length + sum_wide(squares))
+    if not 1e-140 < length < 1e140:
+        return False
+    for index in range(width):
+        out[index] = row[index] / length
+    out[width] = 0
+    return True
 
 
 cdef bint direction(
@@ -185,6 +197,8 @@ def directions(
     with nogil:
         for row in range(start, stop):
             result = results + row * (width + 1)
+            if not (share or factor) and plain_direction(rows + row * width, width, result):
+                continue
             finite &= direction(rows + row * width, width, share, heaviest, factor, values, result)
     return finite
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from fastml._core.index import Index
-from fastml._core.matrices import Pairs
+from fastml._core.matrices import Pairs, small_matrix
 from fastml._core.metric import Metric, MetricLike, Precomputed
 from fastml._core.parameters import check_integer, check_number
 from fastml._core.types import Data, Floats, Indices
@@ -58,7 +58,8 @@ def pairwise_distances(
     >>> pairwise_distances([[0, 0]], [[0, 3], [2, 2]], metric="minkowski", p=1)
     array([[3., 4.]])
     """
-    return Pairs(X, Y, metric, kwds, n_jobs).matrix()
+    small = small_matrix(X, X if Y is None else Y, metric, kwds) if n_jobs is None else None
+    return Pairs(X, Y, metric, kwds, n_jobs).matrix() if small is None else small
 
 
 def euclidean_distances(

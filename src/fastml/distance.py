@@ -147,7 +147,9 @@ def _as_words(array: Array) -> Floats:
         return as_floats(array, "X")
     if array.itemsize < 4:
         return array.astype(np.float32, order="C")
-    return np.require(array, requirements="CA").view(np.float32 if array.itemsize == 4 else np.float64)
+    return np.require(array, requirements="CA").view(
+        np.float32 if array.itemsize == 4 else np.float64
+    )
 
 
 def _from_words(words: Floats, dtype: np.dtype[Any]) -> Array:

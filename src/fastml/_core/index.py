@@ -241,6 +241,8 @@ class Index:
         numbers = np.arange(count) if order is None else order
         threads = 1 if isinstance(self.metric, PythonMetric) else thread_count(n_jobs)
         parts = chunk_count(cost * count)
+        if method is Method.SCREEN and count > 100 and total > 8192:
+            collect(numbers[:_TILE_ROWS], 0, 1024)  # if the screen is to fail, let it be on a few
         few = count < 48 * threads and count * 64 < total and count * k <= _MOST_HELD
         if few and method is not Method.TREE:  # each thread takes some rows, for all the queries
             ranges = split(0, total, min(parts, threads), 64)

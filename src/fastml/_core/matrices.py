@@ -92,6 +92,7 @@ class Pairs:
         if isinstance(self.metric, Precomputed):
             check_distances(samples[0], names[0], self.shape[1])
         self._samples = samples
+        self._steady = isinstance(metric, Metric)  # a fitted model's, with one value for a pair
 
     @cached_property
     def X(self) -> Floats:
@@ -179,9 +180,13 @@ class Pairs:
         few, many = self.X if side else self.Y, self._samples[side]
 
         def fill(start: int, stop: int) -> None:
-            for first, last in split(start, stop, many[start:stop].nbytes // _PIECE_BYTES + 1, _PANEL):
+            for first, last in split(
+                start, stop, many[start:stop].nbytes // _PIECE_BYTES + 1, _PANEL
+            ):
                 piece = np.empty((len(few), last - first), out.dtype)
-                self._fill(metric, few, self._prepared(many[first:last], side), Layout.DIRECT, piece)
+                self._fill(
+                    metric, few, self._prepared(many[first:last], side), Layout.DIRECT, piece
+                )
                 (out if side else out.T)[:, first:last] = piece
 
         run_chunks(fill, len(many), (len(few) + 20) * metric.cost(many), self.n_jobs, _PANEL)
@@ -232,9 +237,11 @@ class Pairs:
         height, length = len(X), len(Y)
         parts = chunk_count(metric.cost(X) * (height + 10) * length)  # packing costs 10 rows
         if parts == 1 and self.n_jobs is None:
-            finite = matrix.fill(X, Y, metric.p, metric.final, layout, out, (0, height, 0, length))
+            finite = matrix.fill(
+                X, Y, metric.p, metric.final, self._steady, layout, out, (0, height, 0, length)
+            )
         else:
-            task = partial(matrix.fill, X, Y, metric.p, metric.final, layout, out)
+            task = partial(matrix.fill, X, Y, metric.p, metric.final, self._steady, layout, out)
             blocks = _blocks(height, length, X.shape[1], parts, layout >= Layout.SYMMETRIC)
             finite = all(run(task, blocks, self.n_jobs))
         if not finite:

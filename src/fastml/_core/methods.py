@@ -7,7 +7,9 @@ one AVX-512 core, fitted to timings, and scaled by the vector width elsewhere.
 import math
 from enum import IntEnum
 
-from fastml._core.codes import WIDEST, Codes, build_codes
+import numpy as np
+
+from fastml._core.codes import WIDEST, Codes, build_codes, byte_speedup
 from fastml._core.metric import Final, Metric
 from fastml._core.tree import Tree, build_tree
 from fastml._core.types import Floats
@@ -51,22 +53,26 @@ class Methods:
         queries: float,
         n_jobs: int | None,
     ) -> None:
-        self._count, self._width = rows.shape
+        self._count: int = rows.shape[0]
+        self._width: int = rows.shape[1]
         self.metric, self._usual_k = metric, min(k, len(rows))
-        lanes = partition.lanes(rows)
+        self._lanes = lanes = partition.lanes(rows)
         self._term = metric.term_cost * 8 / lanes
-        self._byte = 0.009 * 64 / (lanes * rows.itemsize) / (search.byte_speedup(rows) or 0.1)
-        self._itemsize = rows.itemsize
+        self._byte: float = 0.009 * 64 / (lanes * rows.itemsize) / (byte_speedup(rows) or 0.1)
+        self._itemsize: int = rows.itemsize
         self._tree_work = 300.0  # rows and boxes measured for a query with the usual k
-        self.careful = metric.p not in (1, 2, math.inf)
+        # Powers are not monotonic to the last bit, so they rank by distance, as extreme data must.
+        self.careful = metric.p not in (1, 2, math.inf) or _is_extreme(rows, metric)
         self.tree: Tree | None = None
         self.codes: Codes | None = None
         wanted = ALGORITHMS[algorithm]
         walks = Method.TREE in wanted and metric.p >= 1
-        screens = Method.SCREEN in wanted and metric.p == 2 and self._width <= WIDEST
+        screens = (
+            Method.SCREEN in wanted and metric.p == 2 and not self.careful and self._width <= WIDEST
+        )
 
         if walks and len(wanted) == 1:
-            self.tree = build_tree(rows, n_jobs)
+            self._plant(rows, n_jobs)
             self.available = [Method.TREE]
         elif screens and len(wanted) == 1:
             self.codes = build_codes(rows, n_jobs)
@@ -79,7 +85,9 @@ class Methods:
             self._try_tree(rows, n_jobs)
         if screens and queries > 30:
             self.available.append(Method.SCREEN)
-            if Method.SCREEN in (self.best(k, 1)[1], self.best(k, _MANY)[1]):
+            if Method.SCREEN in (self.best(k, 1)[1], self.best(k, _MANY)[1]) and self._screen_works(
+                rows
+            ):
                 self.codes = build_codes(rows, n_jobs)
             else:
                 self.available.pop()
@@ -93,16 +101,19 @@ class Methods:
         k = min(k, count)
         pair = self._term * (width + 10 * self.careful)
         insertions = k * (1 + math.log(count / k))
+        sorting = 2.5 * k * math.log2(k)
         if method is Method.TREE:
-            work = min(
-                count, self._tree_work * math.sqrt(max(k, 10) / max(self._usual_k, 10)) + 2 * k
-            )
-            return 100 + 25 * k + work * (max(pair, 0.005 * self._itemsize * width) + pair + 0.2)
+            growth = math.sqrt(max(k, 10) / max(self._usual_k, 10))
+            work = min(count, self._tree_work * growth + 2 * k)
+            size = self._itemsize * width
+            reading = size * (0.0065 if work * size < 1e6 else 0.011)  # from L2, or beyond
+            return 100 + sorting + 20 * k + work * (pair + reading + 0.2)
         if method is Method.SCREEN:
-            passing = count * (self._byte * (width + 20) + 0.02 * width / queries)
-            return 200 + passing + 40 * insertions + (2 * k + 8) * width * self._itemsize / 16
+            passing = count * (self._byte * (width + 20) + 0.013 * width / queries)
+            deciding = (2 * k + 8) * width * self._itemsize / 16
+            return 200 + sorting + passing + (18 + k / self._lanes / 2) * insertions + deciding
         packing = 0.03 * self._itemsize * width / queries
-        return 20 + count * (pair + 2 * self._term + packing) + 12 * insertions
+        return 20 + sorting + count * (pair + 4 * self._term + packing) + 12 * insertions
 
     def assignment_cost(self) -> float:
         """Of a query's one nearest row, if the queries fill the lanes, as in k-means."""
@@ -113,19 +124,33 @@ class Methods:
     def _try_tree(self, rows: Floats, n_jobs: int | None) -> None:
         """Keep a tree if trial queries show that it pays, as a sample's tree must first suggest."""
         count, width = rows.shape
-        if count < 32 * width + 200 or width > 256:
+        if count < 32 * width + 200:
             return
         if width > 10 and count > 8192:
             sample = rows[:: min(16, count // 4096)].copy()
             if self._probe(sample, build_tree(sample, n_jobs)) > 0.7 * len(sample):
                 return
-        self.tree = build_tree(rows, n_jobs)
-        if width > 3:
-            self._tree_work = self._probe(rows, self.tree)
+        self._plant(rows, n_jobs)
         self.available.append(Method.TREE)
         if self.best(self._usual_k, 1)[1] is not Method.TREE:
             self.available.pop()
             self.tree = None
+
+    def _screen_works(self, rows: Floats) -> bool:
+        """Whether bytes tell the rows of a sample apart. A search also watches for itself."""
+        if len(rows) < 8192:
+            return True
+        sample = rows[:: len(rows) // 1024].copy()
+        codes = build_codes(sample, 1)
+        indexed = search.Rows(sample, 2, Final.ROOT, None, codes, None)
+        trial = search.Search(sample[::200].copy(), indexed, None, 10, None, False, None, False)
+        trial.run(Method.SCREEN, 0, len(sample))
+        return not trial.screen_failed
+
+    def _plant(self, rows: Floats, n_jobs: int | None) -> None:
+        self.tree = build_tree(rows, n_jobs)
+        if self._width > 3 and len(rows) > self._tree_work:
+            self._tree_work = self._probe(rows, self.tree)
 
     def _probe(self, rows: Floats, tree: Tree) -> float:
         queries = rows[len(rows) // (2 * _PROBES) :: len(rows) // _PROBES].copy()
@@ -134,3 +159,13 @@ class Methods:
         trial = search.Search(queries, indexed, None, k, None, self.careful, None, False)
         trial.run(Method.TREE, 0, len(rows))
         return trial.work / len(queries)
+
+
+def _is_extreme(rows: Floats, metric: Metric) -> bool:
+    """Whether typical squared distances are out of range, so that sums would prune nothing."""
+    if len(rows) < 1000 or metric.p != 2 or metric.final is not Final.ROOT:
+        return False
+    halves = rows[:: len(rows) // 8] / 2
+    gap = float(np.sort(np.abs(halves[1:] - halves[:-1]).max(axis=1))[len(halves) // 2])
+    limit = math.sqrt(np.finfo(rows.dtype).max) / 100
+    return gap > limit or 0 < gap < 1e6 / limit

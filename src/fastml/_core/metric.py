@@ -248,6 +248,8 @@ def _centre(samples: Samples) -> Floats:
 
 def _means_and_deviations(samples: Samples, parameter: str) -> tuple[Floats, Floats]:
     """Of the columns of all the rows together."""
+    if samples[0].size + samples[-1].size < 100_000:  # merging costs more than so small a copy
+        samples = [np.concatenate(samples)]
     moments = reduce(Moments.merge, map(column_moments, samples))
     if not moments.deviation.all():
         raise ValueError(

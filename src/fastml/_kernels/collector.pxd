@@ -8,6 +8,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport realloc
 
+from fastml._kernels.entries cimport follows, partition, sort_entries
 from fastml._kernels.simd cimport (
     COLS, INTEGER_MAX, LANES, as_integers, as_reals, at_most, bits, choose, divide_up, first_lanes,
     integer, ivec, least_lane, less, less_integers, lowest_bit, mask, maximum, minimum, real,
@@ -69,14 +70,6 @@ cdef inline void start_within(Collector* best, real bound) noexcept nogil:
     best[0] = Collector(bound, INTEGER_MAX, ALL, 0, 0, 0, NULL, NULL)
 
 
-cdef inline bint precedes(real key, integer row, real other_key, integer other_row) noexcept nogil:
-    return (key < other_key) | ((key == other_key) & (row < other_row))
-
-
-cdef inline mask follows(vec keys, vec ids, vec key, ivec row) noexcept nogil:
-    return less(key, keys) | (at_most(key, keys) & less_integers(row, as_integers(ids)))
-
-
 cdef inline void insert(
     vec* keys, vec* ids, Py_ssize_t vectors, real key, integer row
 ) noexcept nogil:
@@ -97,56 +90,6 @@ cdef inline void insert(
         )
         ids[index] = choose(follows(old_keys, old_ids, new_key, new_id), incoming, old_ids)
         keys[index] = minimum(old_keys, maximum(earlier_keys, new_key))
-
-
-cdef inline Py_ssize_t partition(real* keys, integer* ids, Py_ssize_t count) noexcept nogil:
-    """Split the entries around one of them, without a branch, and return where that one ends up."""
-    # Entries are distinct, so a pivot that no order of input anticipates gives even splits.
-    cdef Py_ssize_t pivot = (<uint64_t>(ids[0] + count) * 0x9E3779B97F4A7C15ULL >> 32) % count
-    cdef real pivot_key = keys[pivot]
-    cdef integer pivot_id = ids[pivot]
-    cdef Py_ssize_t lower = 0
-    cdef Py_ssize_t index
-    cdef real key
-    cdef integer row
-    keys[pivot] = keys[count - 1]
-    ids[pivot] = ids[count - 1]
-    for index in range(count - 1):
-        key = keys[index]
-        row = ids[index]
-        keys[index] = keys[lower]
-        ids[index] = ids[lower]
-        keys[lower] = key
-        ids[lower] = row
-        lower += precedes(key, row, pivot_key, pivot_id)
-    keys[count - 1] = keys[lower]
-    ids[count - 1] = ids[lower]
-    keys[lower] = pivot_key
-    ids[lower] = pivot_id
-    return lower
-
-
-cdef inline void sort_few(real* keys, integer* ids, Py_ssize_t count) noexcept nogil:
-    cdef vec[SORTED_VECTORS] sorted_keys
-    cdef vec[SORTED_VECTORS] sorted_ids
-    cdef Py_ssize_t index
-    clear(sorted_keys, sorted_ids, SORTED_VECTORS)
-    for index in range(count):
-        insert(sorted_keys, sorted_ids, index // LANES + 1, keys[index], ids[index])
-    for index in range(count):
-        keys[index] = (<real*>sorted_keys)[index]
-        ids[index] = (<integer*>sorted_ids)[index]
-
-
-cdef inline void sort_entries(real* keys, integer* ids, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t lower
-    while count > SORTED // 2:
-        lower = partition(keys, ids, count)
-        sort_entries(keys, ids, lower)
-        keys += lower + 1
-        ids += lower + 1
-        count -= lower + 1
-    sort_few(keys, ids, count)
 
 
 cdef inline void thin(Collector* best) noexcept nogil:
@@ -205,10 +148,11 @@ cdef inline void settle(Collector* best) noexcept nogil:
         thin(best)
 
 
-cdef inline void put_in_order(Collector* best) noexcept nogil:
+cdef inline void put_in_order(Collector* best, void* spare) noexcept nogil:
+    """`spare` holds `sorting_bytes(best.count)`, unless the collector keeps few."""
     settle(best)
     if best.mode != FEW:
-        sort_entries(best.keys, best.ids, best.count)
+        sort_entries(best.keys, best.ids, best.count, spare)
 
 
 # The rows behind some keys: `count` of them, numbered `ids[i]`, or `first + i` if that is NULL.
@@ -328,6 +272,10 @@ cdef inline real first_limit(const Collector* best, vec* keys, Py_ssize_t count)
         ranks[part] = splat(0)
         for index in range(1, divide_up(vectors - part, SEED_VECTORS)):
             seeds[part] = minimum(seeds[part], keys[index * SEED_VECTORS + part])
+    if best.k == 1:
+        for part in range(SEED_VECTORS):
+            limit = minimum(limit, seeds[part])
+        return least_lane(limit)
     for index in range(SEEDS):
         seed = splat((<real*>seeds)[index])
         for part in range(SEED_VECTORS):

@@ -5,12 +5,14 @@ def fill(
     Y: Floats,
     p: float,
     final: int,
+    steady: bool,
     layout: int,
     out: Floats,
     block: tuple[int, int, int, int],
 ) -> bool:
     """Store the distances from `X[a:b]` to `Y[c:d]`, where `a, b, c, d = block`.
 
+    With `steady`, even a few long rows take the tile, so a pair has the same bits in any matrix.
     Returns False, with the block unfinished, if those rows hold NaN or infinity.
     """
 

@@ -11,7 +11,7 @@ from fastml._kernels.metric cimport TWO, Metric, make_metric
 from fastml._kernels.pair cimport pair_distance
 from fastml._kernels.panels cimport PANEL, pack_panels, panel_bytes, panels_at_once, transpose
 from fastml._kernels.simd cimport (
-    COLS, EPSILON, LANES, LARGEST, ROWS, divide_up, prefetch_all, real, store, vec,
+    COLS, EPSILON, LANES, LARGEST, ROWS, divide_up, real, store, vec,
 )
 from fastml._kernels.tile cimport BATCH, tile_distances
 
@@ -161,9 +161,10 @@ cdef bint fill_by_tiles(
 ) noexcept nogil:
     cdef Py_ssize_t width = metric.width
     cdef Py_ssize_t height = rows.stop - rows.start
-    # For a few rows, checking the sums is quicker than showing that they need no check.
-    cdef Limits limits = Limits(0, 0) if height < ROWS else tame_limits(&metric, p)
+    cdef Limits limits = tame_limits(&metric, p)
     cdef Verdict of_rows = survey(X + rows.start * width, height * width, limits)
+    # A thin matrix is smaller than Y, so there it is quicker to check the results.
+    cdef bint thin = height < ROWS and out.layout == DIRECT and metric.order <= TWO
     cdef Verdict of_both
     cdef Range part = Range(0, columns.start)
     cdef Py_ssize_t count
@@ -171,12 +172,14 @@ cdef bint fill_by_tiles(
         part = Range(part.stop, min(part.stop + step, columns.stop))
         count = part.stop - part.start
         pack_panels(Y + part.start * width, NULL, count, width, panels)
-        prefetch_all(Y + part.stop * width, min(count * width * <Py_ssize_t>sizeof(real), 8192))
-        of_both = min(of_rows, survey(Y + part.start * width, count * width, limits))
+        of_both = min(of_rows, EXTREME if thin else survey(Y + part.start * width, count * width, limits))
         if of_both == NOT_FINITE:
             return False
-        metric.fragile = metric.rooted and (of_both == EXTREME or height < ROWS)
+        metric.fragile = metric.rooted and of_both == EXTREME  # so that duplicates cost nothing
         sweep(&metric, X, rows, panels, part, out)
+        if thin and isnan(largest_magnitude(row_cells(out, rows.start) + part.start, count)):
+            if survey(Y + part.start * width, count * width, limits) == NOT_FINITE:
+                return False
     return True
 
 
@@ -204,14 +207,22 @@ cdef bint fill_by_pairs(
 
 
 cdef bint fill_block(
-    ndarray X, ndarray Y, double p, int final, Layout layout, ndarray out, Range rows, Range columns
+    ndarray X,
+    ndarray Y,
+    double p,
+    int final,
+    bint steady,
+    Layout layout,
+    ndarray out,
+    Range rows,
+    Range columns,
 ) except -1:
     cdef Py_ssize_t width = X.shape[1]
     cdef Metric metric = make_metric(p, final, width)
     cdef Matrix matrix = Matrix(layout, reals(out), X.shape[0], Y.shape[0])
     cdef const real* x = reals(X)
     cdef const real* y = reals(Y)
-    if width > SHORT_ROW and matrix.length < PANEL // 2:
+    if width > SHORT_ROW and matrix.length < PANEL // 2 and not steady:
         with nogil:
             return fill_by_pairs(&metric, x, rows, y, columns, &matrix)
 
@@ -229,13 +240,14 @@ def fill(
     ndarray Y not None,
     double p,
     int final,
+    bint steady,
     int layout,
     ndarray out not None,
     tuple block not None,
 ):
     cdef Range rows = Range(block[0], block[1])
     cdef Range columns = Range(block[2], block[3])
-    return fill_block(X, Y, p, final, <Layout>layout, out, rows, columns)
+    return fill_block(X, Y, p, final, steady, <Layout>layout, out, rows, columns)
 
 
 def small(ndarray X not None, other, double p, int final):
@@ -249,7 +261,7 @@ def small(ndarray X not None, other, double p, int final):
     if (height + 10.0) * (length + PANEL) * (X.shape[1] + 20) > SMALL or height > 4 * max(length, 32):
         return None
     cdef ndarray out = new_matrix(height, length, real_type())
-    return out if fill_block(X, Y, p, final, DIRECT, out, Range(0, height), Range(0, length)) else None
+    return out if fill_block(X, Y, p, final, False, DIRECT, out, Range(0, height), Range(0, length)) else None
 
 
 def paired(

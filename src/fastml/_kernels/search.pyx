@@ -17,9 +17,10 @@ from fastml._kernels.codes cimport (
     word_count,
 )
 from fastml._kernels.collector cimport (
-    EXHAUSTED, Collector, Origin, put_in_order, settle, start_nearest, start_within, storage_bytes,
-    take,
+    EXHAUSTED, SORTED, Collector, Origin, put_in_order, settle, start_nearest, start_within,
+    storage_bytes, take,
 )
+from fastml._kernels.entries cimport sorting_bytes
 from fastml._kernels.metric cimport ARC, HALF, TWO, finish, make_metric
 from fastml._kernels.panels cimport PANEL, panel_bytes, panels_at_once
 from fastml._kernels.scan cimport Space, offer_panel, scan
@@ -341,11 +342,11 @@ cdef class Search:
                 differs |= row[feature] != own[feature]
         return differs
 
-    cdef bint conclude(self, Py_ssize_t query) noexcept nogil:
+    cdef bint conclude(self, Py_ssize_t query, void* spare) noexcept nogil:
         """Sort a query's results, turn its keys into distances, and return whether they hold."""
         cdef Collector* best = self.results + query
         cdef Py_ssize_t index
-        put_in_order(best)
+        put_in_order(best, spare)
         if self.is_doubtful(query):
             return False
         if not self.space.careful:
@@ -374,6 +375,7 @@ cdef class Search:
         cdef Py_ssize_t* neighbour = indices(neighbours)
         cdef Py_ssize_t k = distances.shape[1]
         cdef list doubtful = []
+        cdef void* spare = scratch(self.owner, sorting_bytes(self.k)) if self.k > SORTED else NULL
         cdef Py_ssize_t query, place
         with nogil:
             for query in range(self.count):
@@ -383,7 +385,7 @@ cdef class Search:
                 prefetch(distance + place + k - 1)
                 prefetch(neighbour + place + k - 1)
                 place = self.number(query) * k
-                if self.conclude(query):
+                if self.conclude(query, spare):
                     self.copy_out(query, k, distance + place, neighbour + place)
                 else:
                     self.results[query].count = -1
@@ -394,11 +396,14 @@ cdef class Search:
 
     def neighbourhoods(self):
         cdef Py_ssize_t total = 0
+        cdef Py_ssize_t most = 0
         cdef Py_ssize_t query
         for query in range(self.count):
             if self.results[query].mode == EXHAUSTED:
                 raise MemoryError("The rows within this radius do not fit in memory.")
             total += self.results[query].count
+            most = max(most, self.results[query].count)
+        cdef void* spare = scratch(self.owner, sorting_bytes(most))
         cdef ndarray counts = new_array(self.count, cnp.NPY_INTP)
         cdef ndarray distances = new_array(total, real_type())
         cdef ndarray neighbours = new_array(total, cnp.NPY_INTP)
@@ -410,7 +415,7 @@ cdef class Search:
         with nogil:
             for query in range(self.count):
                 count[query] = -1
-                if not self.conclude(query):
+                if not self.conclude(query, spare):
                     continue
                 best = self.results + query
                 while best.count and best.keys[best.count - 1] > self.radii[self.number(query)]:

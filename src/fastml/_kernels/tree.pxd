@@ -10,8 +10,9 @@ from fastml._kernels.collector cimport Collector, Origin, any_within, first_limi
 from fastml._kernels.panels cimport PANEL
 from fastml._kernels.scan cimport Space
 from fastml._kernels.simd cimport (
-    COLS, EPSILON, LANES, as_integers, as_reals, choose, divide_up, integer, ivec, lane_numbers,
-    less_integers, maximum, minimum, real, splat, splat_integer, vec,
+    COLS, EPSILON, LANES, as_integers, as_reals, at_most, bits, choose, divide_up, first_lanes,
+    integer, ivec, lane_numbers, least_lane, less_integers, lowest_bit, maximum, minimum, real,
+    splat, splat_integer, vec,
 )
 from fastml._kernels.tile cimport row_sums, tile_distances
 
@@ -134,21 +135,45 @@ cdef inline void sort_children(const vec* bounds, Py_ssize_t count, integer* ord
         order[(<integer*>ranks)[child]] = (<integer*>keys)[child]
 
 
+cdef inline unsigned children_within(const vec* bounds, real limit) noexcept nogil:
+    cdef unsigned within = 0
+    cdef int part
+    for part in range(VECTORS):
+        within |= bits(at_most(bounds[part], splat(limit))) << part * LANES
+    return within
+
+
+cdef inline void visit_child(Walk* walk, const Child* child) noexcept nogil:
+    if child.count:
+        visit_leaf(walk, child)
+    else:
+        visit(walk, child.place)
+
+
 cdef inline void visit(Walk* walk, Py_ssize_t node) noexcept nogil:
+    """Visit the nearest child, which mostly rules out the others, and then those left, in order."""
     cdef vec[VECTORS] bounds
     cdef integer[FANOUT] order
     cdef Py_ssize_t count = walk.tree.sizes[node]
-    cdef const Child* child
+    cdef const Child* children = walk.tree.children + node * FANOUT
+    cdef vec least = splat(INFINITY)
     cdef integer bound
     cdef int index
     bound_children(walk, node, bounds)
+    for index in range(VECTORS):
+        least = minimum(least, choose(first_lanes(count - index * LANES), bounds[index], least))
+    cdef real nearest = least_lane(least)
+    if nearest > walk.best.bound:
+        return
+    cdef int first = lowest_bit(children_within(bounds, nearest))
+    cdef unsigned others = ((1u << count) - 1) ^ (1u << first)
+    visit_child(walk, children + first)
+    if not others & children_within(bounds, walk.best.bound):
+        return
     sort_children(bounds, count, order)
     for index in range(count):
         bound = order[index] & -FANOUT
         if (<real*>&bound)[0] > walk.best.bound:
             return
-        child = walk.tree.children + node * FANOUT + (order[index] & FANOUT - 1)
-        if child.count:
-            visit_leaf(walk, child)
-        else:
-            visit(walk, child.place)
+        if order[index] - bound != first:
+            visit_child(walk, children + (order[index] - bound))

@@ -144,13 +144,13 @@ cdef class Assignment:
         self.margins.k = self.k
         self.margins.tiers = TIERS if spacing else 1
         self.margins.unit = 1 / spacing if spacing else 1
-        self.margins.drifts = <double*>scratch(self.owner, self.k * self.margins.tiers * sizeof(double))
+        self.margins.drifts = <double*>scratch(self.owner, self.drift_bytes())
         self.margins.accounts = <int32_t*>scratch(self.owner, self.count * sizeof(int32_t))
         self.margins.deadlines = <double*>scratch(self.owner, self.count * sizeof(double))
         self.forget()
 
     cpdef forget(self):
-        memset(self.margins.drifts, 0, self.k * self.margins.tiers * sizeof(double))
+        memset(self.margins.drifts, 0, self.drift_bytes())
         memset(self.margins.accounts, 0, self.count * sizeof(int32_t))
         memset(self.margins.deadlines, 0, self.count * sizeof(double))
         if self.row_codes:
@@ -158,6 +158,7 @@ cdef class Assignment:
 
     def drift(self, ndarray moves not None):
         cdef const double* move = doubles(moves)
+        cdef float* drifts = self.screen.drifts
         cdef double[ZONES] largest
         cdef Py_ssize_t index
         charge_moves(&self.margins, &self.centres.metric, self.centres.rows, move)
@@ -167,7 +168,7 @@ cdef class Assignment:
         for index in range(self.k):
             largest[self.zones[index]] = max(largest[self.zones[index]], move[index])
         for index in range(ZONES):
-            self.screen.drifts[index] = (self.screen.drifts[index] + largest[index] * self.unit) * 1.00001
+            drifts[index] = (drifts[index] + largest[index] * self.unit) * 1.00001
 
     def start_screening(self, ndarray row_codes not None, double unit, ndarray order not None):
         cdef Py_ssize_t place
@@ -194,6 +195,9 @@ cdef class Assignment:
         self.centre_codes = panels
         self.screen.panels = <char*>data(panels, cnp.NPY_UINT8)
 
+    cdef Py_ssize_t drift_bytes(self) noexcept:
+        return self.k * self.margins.tiers * sizeof(double)
+
     cdef Py_ssize_t zone_bytes(self) noexcept:
         return self.count * self.screen.zones * sizeof(float) if self.screen.zones > 1 else 0
 
@@ -203,7 +207,9 @@ cdef class Assignment:
         work.changed = work.examined = work.tiled = work.waiting = work.pending = 0
         work.panel = <vec*>scratch(owner, panel_bytes(self.width))
         if self.row_codes:
-            work.lower_bounds = <floats*>scratch(owner, ROWS * divide_up(self.k, WORDS) * sizeof(floats))
+            work.lower_bounds = <floats*>scratch(
+                owner, ROWS * divide_up(self.k, WORDS) * sizeof(floats)
+            )
         with nogil:
             while start < stop:
                 self.examine(&work, start, min(start + BLOCK, stop))
@@ -327,7 +333,8 @@ cdef class Assignment:
             for index in range(contest.listed.count):
                 centre = self.order[contest.listed.places[index]]
                 square = pair_sum(
-                    metric, self.rows + contest.row * self.width, self.centres.rows + centre * self.width
+                    metric, self.rows + contest.row * self.width,
+                    self.centres.rows + centre * self.width,
                 )
                 second = min(second, max(best, square))
                 label = centre if square < best else label

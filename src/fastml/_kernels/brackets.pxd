@@ -91,7 +91,9 @@ cdef inline void measure_zone(const Screen* screen, Bracket* brackets, int zone)
         )
 
 
-cdef inline unsigned measure(const Screen* screen, Bracket* brackets, unsigned zones) noexcept nogil:
+cdef inline unsigned measure(
+    const Screen* screen, Bracket* brackets, unsigned zones
+) noexcept nogil:
     """Measure these zones, and then any that may hold a nearer centre. Returns them all."""
     cdef unsigned wanted = 0
     cdef float nearest
@@ -133,7 +135,9 @@ cdef inline void shortlist(
             beyond = min(beyond, zone_bound(screen, bracket.row, zone))
             continue
         for group in range(zone * screen.zone_size // WORDS, zone_end(screen, zone)):
-            others = minimum_floats(others, infinite_unless_above(bracket.lower_bounds[group], limit))
+            others = minimum_floats(
+                others, infinite_unless_above(bracket.lower_bounds[group], limit)
+            )
             hits = bits_at_most(bracket.lower_bounds[group], limit)
             hits &= (1u << min(<Py_ssize_t>WORDS, screen.k - group * WORDS)) - 1
             out.places[count] = group * WORDS + lowest_bit(hits | 1ULL << WORDS)

@@ -44,7 +44,8 @@ cdef inline bint is_due(const Margins* margins, Py_ssize_t row) noexcept nogil:
 
 
 cdef inline bint settle(
-    const Margins* margins, int32_t* labels, Py_ssize_t row, int32_t label, double upper, double lower
+    const Margins* margins, int32_t* labels, Py_ssize_t row, int32_t label, double upper,
+    double lower,
 ) noexcept nogil:
     """Give a row its label and a new margin, and return whether the label changed."""
     cdef bint changed = labels[row] != label
@@ -76,14 +77,18 @@ cdef inline void charge_moves(
             second = max(second, min(first, moves[centre]))
             first = max(first, moves[centre])
         for centre in range(k):
-            charge(margins.drifts + centre, moves[centre], second if moves[centre] == first else first)
+            charge(
+                margins.drifts + centre, moves[centre], second if moves[centre] == first else first
+            )
         return
     for centre in range(k):
         for tier in range(TIERS):
             largest[tier] = 0
         for other in range(k):
             if moves[other] > moves[centre]:
-                gap = pair_distance(metric, centres + centre * metric.width, centres + other * metric.width)
+                gap = pair_distance(
+                    metric, centres + centre * metric.width, centres + other * metric.width
+                )
                 tier = tier_of(margins, gap * (1 - tolerance()))
                 largest[tier] = max(largest[tier], moves[other])
         first = moves[centre]

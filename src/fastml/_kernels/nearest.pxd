@@ -35,12 +35,16 @@ cdef inline void rank_centres(
         found.second[group] = splat(INFINITY)
     for batch in range(divide_up(count, BATCH)):
         height = min(<Py_ssize_t>BATCH, count - batch * BATCH)
-        tile_keys(centres, centres.rows + batch * BATCH * centres.metric.width, height, panel, COLS, keys)
+        tile_keys(
+            centres, centres.rows + batch * BATCH * centres.metric.width, height, panel, COLS, keys
+        )
         for centre in range(height):
             label = as_reals(splat_integer(batch * BATCH + centre))
             for group in range(COLS):
                 key = keys[centre * COLS + group]
-                found.labels[group] = choose(less(key, found.best[group]), label, found.labels[group])
+                found.labels[group] = choose(
+                    less(key, found.best[group]), label, found.labels[group]
+                )
                 found.second[group] = minimum(found.second[group], maximum(found.best[group], key))
                 found.best[group] = minimum(found.best[group], key)
     for group in range(COLS):

@@ -89,7 +89,9 @@ cdef class Seeding:
         if codes is not None:
             self.frame = Frame(self.width, reals(codes.centre), codes.unit)
             self.code_panels = <char*>data(codes.panels, cnp.NPY_UINT8)
-            self.candidate_codes = <int32_t*>scratch(self.owner, trials * word_count(self.width) * 4)
+            self.candidate_codes = <int32_t*>scratch(
+                self.owner, trials * word_count(self.width) * sizeof(int32_t)
+            )
             self.roundings = <Rounding*>scratch(self.owner, trials * sizeof(Rounding))
             self.spare = scratch(self.owner, rounding_bytes(self.width))
         memset(self.owners, 0, self.count * sizeof(int32_t))
@@ -114,8 +116,11 @@ cdef class Seeding:
                     self.candidate_codes + trial * word_count(self.width), self.roundings + trial,
                 )
 
-    cdef inline vec* outcome(self, Py_ssize_t block, Py_ssize_t panel, Py_ssize_t trial) noexcept nogil:
-        return self.outcomes + ((block * (BLOCK // PANEL) + panel) * self.most_trials + trial) * COLS
+    cdef inline vec* outcome(
+        self, Py_ssize_t block, Py_ssize_t panel, Py_ssize_t trial
+    ) noexcept nogil:
+        cdef Py_ssize_t place = block * (BLOCK // PANEL) + panel
+        return self.outcomes + (place * self.most_trials + trial) * COLS
 
     cdef inline double weight(self, Py_ssize_t row) noexcept nogil:
         return self.weights[row] if self.weights else 1
@@ -196,8 +201,9 @@ cdef class Seeding:
 
     cdef uint64_t screen(self, Py_ssize_t first) noexcept nogil:
         """The rows of a panel of codes that a candidate might win."""
-        cdef Py_ssize_t size = code_panel_bytes(self.width)
-        cdef const CodePanel* panel = <const CodePanel*>(self.code_panels + first // CODE_PANEL * size)
+        cdef Py_ssize_t offset = first // CODE_PANEL * code_panel_bytes(self.width)
+        cdef const CodePanel* panel = <const CodePanel*>(self.code_panels + offset)
+        cdef real unit = self.frame.unit
         cdef Py_ssize_t count = min(<Py_ssize_t>CODE_PANEL, self.count - first)
         cdef words[ROWS * COLS] dots
         cdef floats[COLS] distances
@@ -207,23 +213,29 @@ cdef class Seeding:
         cdef Py_ssize_t index, trial, height
         cdef int group
         for index in range(CODE_PANEL):  # `squares` is padded to whole blocks
-            (<float*>distances)[index] = self.squares[first + index] * self.frame.unit * self.frame.unit
+            (<float*>distances)[index] = self.squares[first + index] * unit * unit
         for group in range(COLS):
-            distances[group] = root_of_size(distances[group]) * splat_float(1.000001) + panel.slacks[group]
+            distances[group] = root_of_size(distances[group]) * splat_float(1.000001)
+            distances[group] += panel.slacks[group]
         for index in range(divide_up(self.trials, ROWS)):
             height = min(<Py_ssize_t>ROWS, self.trials - index * ROWS)
-            tile_dots(self.candidate_codes + index * ROWS * word_count(self.width), height, self.width, panel, dots)
+            tile_dots(
+                self.candidate_codes + index * ROWS * word_count(self.width), height, self.width,
+                panel, dots,
+            )
             for trial in range(height):
                 rounding = self.roundings + index * ROWS + trial
                 for group in range(COLS):
                     reach = distances[group] + splat_float(rounding.slack)
                     hits |= <uint64_t>bits_at_most(
-                        rounded_squares(panel, group, dots[trial * COLS + group], rounding), reach * reach
+                        rounded_squares(panel, group, dots[trial * COLS + group], rounding),
+                        reach * reach,
                     ) << group * WORDS
         return hits & ~<uint64_t>0 >> (64 - count)
 
     cdef void try_panel(
-        self, Py_ssize_t first, const Py_ssize_t* rows, Py_ssize_t left, vec* panel, vec* out, wide* totals
+        self, Py_ssize_t first, const Py_ssize_t* rows, Py_ssize_t left, vec* panel, vec* out,
+        wide* totals,
     ) noexcept nogil:
         cdef vec[COLS] squares
         cdef double[PANEL] weights
@@ -237,7 +249,8 @@ cdef class Seeding:
         for index in range(divide_up(self.trials, BATCH)):
             tile_sums(
                 &self.metric, self.candidate_rows + index * BATCH * self.width,
-                min(<Py_ssize_t>BATCH, self.trials - index * BATCH), panel, COLS, out + index * BATCH * COLS,
+                min(<Py_ssize_t>BATCH, self.trials - index * BATCH), panel, COLS,
+                out + index * BATCH * COLS,
             )
         for trial in range(self.trials):
             for index in range(COLS):

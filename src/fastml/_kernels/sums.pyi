@@ -11,7 +11,7 @@ class Sums:
     ) -> None: ...
     def new_table(self) -> Floats: ...
     def tally(self, table: Floats, start: int, stop: int) -> None:
-        """Enter the range's changes of label in `self.table`, or in one that will be added to it."""
+        """Enter the range's changes of label in `self.table`, or in one to be added to it."""
 
     def drop(self, everything: bool) -> int:
         """Empty the sums that have lost digits, for `tally` to refill; count their members."""

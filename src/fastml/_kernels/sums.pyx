@@ -143,7 +143,9 @@ cdef class Sums:
     cdef list owner
     cdef readonly ndarray table
 
-    def __init__(self, ndarray X not None, ndarray weights, ndarray labels not None, ndarray anchors not None):
+    def __init__(
+        self, ndarray X not None, ndarray weights, ndarray labels not None, ndarray anchors not None
+    ):
         self.owner = [X, weights, labels]
         self.rows = reals(X)
         self.weights = doubles(weights)
@@ -184,6 +186,7 @@ cdef class Sums:
         cdef Py_ssize_t count = list_changes(labels, counted, start, stop, moved)
         cdef Py_ssize_t index, row
         cdef const real* values
+        cdef const real* anchor
         cdef double weight
         for index in range(min(ahead, count)):
             prefetch_all(self.rows + moved[index] * width, fetched)
@@ -193,9 +196,11 @@ cdef class Sums:
             values = self.rows + row * width
             weight = self.weights[row] if self.weights else 1
             if weight and counted[row] >= 0:
-                add(self.totals(cells, counted[row]), values, self.anchors + counted[row] * width, width, -weight)
+                anchor = self.anchors + counted[row] * width
+                add(self.totals(cells, counted[row]), values, anchor, width, -weight)
             if weight:
-                add(self.totals(cells, labels[row]), values, self.anchors + labels[row] * width, width, weight)
+                anchor = self.anchors + labels[row] * width
+                add(self.totals(cells, labels[row]), values, anchor, width, weight)
             counted[row] = labels[row]
 
     cdef bint is_stale(self, const Totals* totals) noexcept nogil:
@@ -229,7 +234,9 @@ cdef class Sums:
                 self.counted[index] |= -self.dropped[max(self.counted[index], 0)]
         return members
 
-    cdef void mean(self, Py_ssize_t cluster, bint spherical, const real* old, real* out) noexcept nogil:
+    cdef void mean(
+        self, Py_ssize_t cluster, bint spherical, const real* old, real* out
+    ) noexcept nogil:
         """Where a centre belongs. It stays if it has no members, or they have no direction."""
         cdef const Totals* totals = self.totals(self.cells, cluster)
         cdef const real* anchor = self.anchors + cluster * self.width
@@ -254,14 +261,16 @@ cdef class Sums:
         """The weighted squares about any centre: those about the mean, and the mean's own."""
         cdef const Totals* totals = self.totals(self.cells, cluster)
         cdef const real* anchor = self.anchors + cluster * self.width
+        cdef const double* sums = <const double*>(totals + 1)
         cdef double* gaps = self.gaps
         cdef Py_ssize_t index
         if not totals.members:
             return 0
         cdef double share = 1 / totals.weight
         for index in range(self.width):
-            gaps[index] = (<double>anchor[index] - centre[index]) + (<const double*>(totals + 1))[index] * share
-        return max(scatter_of(totals, self.width), 0) + totals.weight * squared_length(gaps, self.width)
+            gaps[index] = (<double>anchor[index] - centre[index]) + sums[index] * share
+        cdef double scatter = max(scatter_of(totals, self.width), 0)
+        return scatter + totals.weight * squared_length(gaps, self.width)
 
     def scatters(self, ndarray out not None):
         cdef double* scatter = doubles(out)

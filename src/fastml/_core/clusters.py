@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from fastml._core.columns import power_of_two
 from fastml._core.threads import chunk_count, run, split
 from fastml._core.types import Array, Floats
 from fastml._kernels import sums
@@ -11,6 +12,7 @@ from fastml._kernels import sums
 MEMBERS, WEIGHT, SQUARES = range(3)  # columns of `Sums.table`
 GAPS = slice(5, None)
 _MOST_RETRIES = 50  # each brings a far anchor some 15 digits closer
+_LEAST_WEIGHT = 1e-290  # of the largest; one over a cluster's weight must not overflow
 
 
 class ClusterSums:
@@ -63,8 +65,16 @@ class ClusterSums:
 
 
 def safe_unit(largest: float, dtype: np.dtype[np.floating]) -> float:
-    """1 for ordinary data; otherwise the power of two, to divide by, that keeps squares in range."""
+    """1 for ordinary data; otherwise a power of two, to divide by, that keeps squares in range."""
     exponent, top = math.frexp(largest)[1], 48 if dtype == np.float32 else 400
     if -top // 4 <= exponent <= top:
         return 1.0
     return math.ldexp(1, exponent - top if exponent > 0 else exponent)
+
+
+def safe_weights(weights: Floats | None) -> tuple[Floats | None, float]:
+    """Weights under 2 whose sums are in range, and the power of two that they were divided by."""
+    if weights is None:
+        return None, 1.0
+    unit = float(power_of_two(weights.max()))
+    return np.maximum(weights / unit, _LEAST_WEIGHT) * (weights > 0), unit

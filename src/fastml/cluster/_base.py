@@ -25,8 +25,9 @@ class CentresModel(Clusterer, Transformer, ABC):
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self: ...
 
     def fit_predict(self, X: Data, y: Data = None, sample_weight: Data = None) -> Array:
-        """`fit(X).labels_`."""
-        return self.fit(X, y, sample_weight).labels_
+        """`fit(X).predict(X)`, which is `labels_` if the fit leaves them."""
+        self.fit(X, y, sample_weight)
+        return self.labels_ if hasattr(self, "labels_") else self.predict(X)
 
     def fit_transform(self, X: Data, y: Data = None, sample_weight: Data = None) -> Any:  # type: ignore[override]
         """`fit(X).transform(X)`."""

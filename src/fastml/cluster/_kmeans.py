@@ -1,6 +1,7 @@
 """k-means with restarts."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -124,9 +125,9 @@ class KMeans(CentresModel):
         runs: Iterable[Run] = (lloyd.run(start()) for start in starts)
         # Side by side where one step is too short to share well, but long enough to free the GIL.
         step_cost = len(sample.rows) * lloyd.row_cost
-        if SHORTEST_CHUNK / 2 < step_cost < 8 * SHORTEST_CHUNK * min(restarts, threads):
-            if restarts > 1 and not self.verbose:
-                runs = run(lambda start: lloyd.run(start()), list(starts), threads)
+        middling = SHORTEST_CHUNK / 2 < step_cost < 8 * SHORTEST_CHUNK * min(restarts, threads)
+        if middling and restarts > 1 and not self.verbose:
+            runs = _side_by_side(lloyd, starts, threads)
         best, inertias = _best_of(runs)
 
         if best.empty:
@@ -139,13 +140,21 @@ class KMeans(CentresModel):
         return self._set_fitted(
             X,
             sample.given.shape[1],
-            cluster_centers_=sample.export_centres(best.centres),
+            cluster_centers_=best.centres,
             labels_=best.labels,
-            inertia_=sample.export_inertia(best.inertia),
-            restart_inertias_=np.array([sample.export_inertia(value) for value in inertias]),
+            inertia_=best.inertia,
+            restart_inertias_=np.array(inertias),
             n_iter_=best.steps,
             _spherical=spherical,
         )
+
+
+def _side_by_side(
+    lloyd: Lloyd, starts: Iterator[Callable[[], Floats]], threads: int
+) -> Iterator[Run]:
+    """The runs, in order. They go in waves, since each holds a label for every row."""
+    while wave := list(islice(starts, max(12, threads))):
+        yield from run(lambda start: lloyd.run(start()), wave, threads)
 
 
 def _best_of(runs: Iterable[Run]) -> tuple[Run, list[float]]:
@@ -154,7 +163,8 @@ def _best_of(runs: Iterable[Run]) -> tuple[Run, list[float]]:
     best = next(runs)
     inertias = [best.inertia]
     for other in runs:
-        if other.inertia < best.inertia and not _same_clusters(other, best.labels):
+        lower = (other.inertia, other.squares) < (best.inertia, best.squares)
+        if lower and not _same_clusters(other, best.labels):
             best = other
         inertias.append(max(other.inertia, best.inertia))
     return best, inertias

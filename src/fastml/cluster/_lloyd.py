@@ -9,17 +9,23 @@ from fastml._core.clusters import MEMBERS, ClusterSums
 from fastml._core.codes import byte_speedup, choose_frame, encode_panels
 from fastml._core.machine import aligned
 from fastml._core.matrices import Pairs
-from fastml._core.metric import Final
+from fastml._core.metric import Final, Metric
 from fastml._core.threads import check_cancelled, run_chunks
 from fastml._core.types import Array, Floats, Indices
 from fastml._kernels import assignment, matrix, partition
+from fastml.cluster._base import inertia_of, nearest_centres
 from fastml.cluster._sample import Sample
+
+_LEAST_INERTIA = 1e-290  # a smaller one may have underflowed, and cannot show a run's progress
 
 
 class Run(NamedTuple):
+    """One run's results, in the user's units."""
+
     centres: Floats
     labels: Array
     inertia: float
+    squares: float  # the inertia in the sample's units, to rank runs whose own is out of range
     steps: int
     empty: int  # clusters, which only too few distinct rows leave
 
@@ -31,7 +37,7 @@ class Lloyd:
         self.sample, self.max_iter, self.verbose = sample, max_iter, verbose
         self.least_shift = tol and tol * sample.variance
         self.least_gain = max(1e-3, 10 * tol)  # of the inertia; a larger one never ends a run
-        self.codes: tuple[Array, Floats, Indices, float] | None = None
+        self.codes: tuple[Array, Floats, float] | None = None
 
         rows = sample.rows
         width, lanes = rows.shape[1], partition.lanes(rows)
@@ -59,6 +65,7 @@ class Lloyd:
                 state.adopt_far_rows()
             settled, enough = not state.changed, state.inertia * (1 - self.least_gain)
             slow = state.shift <= self.least_shift and state.inertia_at_means >= enough
+            slow = slow and enough > _LEAST_INERTIA
             if settled or slow or step == self.max_iter:  # this may be the last move
                 state.sums.recompute()
             state.move()
@@ -69,8 +76,17 @@ class Lloyd:
                     print(f"Converged at iteration {step - 1}.")
                 break
         while state.empty and state.jump_to_far_rows():
-            pass
-        return Run(centres, state.labels, state.inertia, step, state.empty)
+            check_cancelled()
+        return self._export(state, step)
+
+    def _export(self, state: "_State", steps: int) -> Run:
+        sample = self.sample
+        centres = sample.export_centres(state.centres)
+        labels, inertia = state.labels, sample.export_inertia(state.inertia)
+        if sample.unit != 1:  # a change of unit can round the centres, and lose the least squares
+            distances, labels = nearest_centres(sample.given, centres, Metric(2), sample.n_jobs)
+            inertia = inertia_of(distances, sample.weights) * sample.weight_unit
+        return Run(centres, labels, inertia, state.inertia, steps, state.empty)
 
 
 class _State:
@@ -83,7 +99,7 @@ class _State:
         self.moves = np.empty(len(centres))
         self.assignment = assignment.Assignment(sample.rows, centres, self.labels, self._spacing())
         if self.codes:
-            self.order = _neighbourly_order(centres)
+            self.order = _neighbourly_order(centres, sample.n_jobs)
             self.assignment.start_screening(self.codes[0], self.codes[2], self.order)
         self.sums = ClusterSums(sample.rows, sample.weights, self.labels, centres, sample.n_jobs)
         self.examined = len(sample.rows)
@@ -110,11 +126,12 @@ class _State:
         return len(far) > 0
 
     def _spacing(self) -> float:
-        """A typical distance from a centre to the next, if comparing all pairs each step is cheap."""
+        """A typical distance between close centres, if comparing all pairs each step is cheap."""
         k = len(self.centres)
         if not 2 < k < len(self.labels) / 400:
             return 0
-        gaps = Pairs(self.centres[:: k // 32 + 1], self.centres, "euclidean", {}).matrix()
+        few = self.centres[:: k // 32 + 1]
+        gaps = Pairs(few, self.centres, "euclidean", {}, self.sample.n_jobs).matrix()
         spacing = float(np.median(np.partition(gaps, 1, axis=1)[:, 1]))
         return spacing if 1e-300 < spacing < 1e300 else 0
 
@@ -135,11 +152,9 @@ class _State:
         cost = 1 + self.row_cost * max(self.examined / count, 0.2)
         changed = self.examined = tiled = 0
         for part in run_chunks(self.assignment.assign, count, cost, n_jobs, multiple=64):
-            changed, self.examined, tiled = (
-                changed + part[0],
-                self.examined + part[1],
-                tiled + part[2],
-            )
+            changed += part[0]
+            self.examined += part[1]
+            tiled += part[2]
         if self.codes and 2 * tiled > self.examined > count / 4:  # bytes tell too little apart
             self.codes = None
             self.assignment.stop_screening()
@@ -157,6 +172,8 @@ class _State:
         run_chunks(measure, len(rows), 10 + rows.shape[1], self.sample.n_jobs)
         if weights is not None:
             distances[weights == 0] = 0
+        if self.sample.spherical:  # a centre is this far even from the one direction that it holds
+            distances[distances < 4 * np.finfo(rows.dtype).eps] = 0
         empty = np.flatnonzero(self.sums.kernel.table[:, MEMBERS] == 0)
         few = min(len(rows), 64 * len(empty))
         far = np.flatnonzero((distances >= np.partition(distances, -few)[-few]) & (distances > 0))
@@ -168,18 +185,16 @@ class _State:
         return empty[: len(far)], far
 
 
-def _neighbourly_order(centres: Floats) -> Indices:
-    """Centres by their nearest of some pivots, and those in the order that a spanning tree grows."""
+def _neighbourly_order(centres: Floats, n_jobs: int | None) -> Indices:
+    """Centres by their nearest of some pivots, and those in the order of a spanning tree."""
     if len(centres) <= 128:
         return np.arange(len(centres))
-    pivots = centres[:: max(6, len(centres) // 200)]
-    gaps = Pairs(pivots, None, "euclidean", {}).matrix()
+    pivots = centres[:: max(6, len(centres) // 200)].copy()
+    gaps = Pairs(pivots, None, "euclidean", {}, n_jobs).matrix()
     ranks, reach = np.zeros(len(pivots), np.intp), gaps[0].copy()
     waiting = np.arange(len(pivots)) > 0
     for rank in range(1, len(pivots)):
         pivot = np.where(waiting, reach, np.inf).argmin()
         ranks[pivot], waiting[pivot] = rank, False
         np.minimum(reach, gaps[pivot], out=reach)
-    return ranks[Pairs(centres, pivots, "euclidean", {}).matrix().argmin(axis=1)].argsort(
-        kind="stable"
-    )
+    return ranks.take(nearest_centres(centres, pivots, Metric(2), n_jobs)[1]).argsort(kind="stable")

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastml._core.clusters import GAPS, SQUARES, WEIGHT, ClusterSums
+from fastml._core.clusters import GAPS, WEIGHT, ClusterSums
 from fastml._core.metric import Metric
 from fastml._core.parameters import (
     Random,
@@ -102,7 +102,7 @@ class MiniBatchKMeans(CentresModel):
         """Cluster the rows of X, drawing them into batches in proportion to their weight."""
         max_iter = check_integer("max_iter", self.max_iter, minimum=1)
         tol = check_number("tol", self.tol, 0)
-        patience = math.inf
+        ratio, patience = self._check_step(), math.inf
         if self.max_no_improvement is not None:
             patience = check_integer("max_no_improvement", self.max_no_improvement, minimum=0)
         sample = Sample(X, sample_weight, n_jobs=self.n_jobs)
@@ -110,13 +110,15 @@ class MiniBatchKMeans(CentresModel):
         stream = self._start(sample, count_restarts(self.init, self.n_init, usual=3), judge=True)
 
         size, cumulative = stream.batch_size, None if weights is None else weights.cumsum()
+        random = stream.generator()
         smoothing = min(2 * size / (count + 1), 1)
         lowest, since_lowest = math.inf, 0
         for step in range(1, max_iter * count // size + 1):
-            batch = rows.take(pick_rows(count, cumulative, stream.random.random(size)), axis=0)
-            inertia, shift = stream.learn(batch, None, self.reassignment_ratio, self.n_jobs)
+            batch = rows.take(pick_rows(count, cumulative, random.random(size)), axis=0)
+            inertia, shift = stream.learn(batch, None, 1, ratio, self.n_jobs)
             if self.verbose:
-                print(f"Minibatch step {step}: mean inertia {inertia / size * sample.unit**2}.")
+                mean = inertia / size * sample.unit * sample.unit
+                print(f"Minibatch step {step}: mean inertia {mean}.")
             if step <= 2:  # the first batch shows only how good the first centres were
                 smoothed = inertia / size
             smoothed += smoothing * (inertia / size - smoothed)
@@ -126,15 +128,15 @@ class MiniBatchKMeans(CentresModel):
                 if since_lowest >= patience or (tol and shift <= tol * sample.variance):
                     break
         total = count if cumulative is None else float(cumulative[-1])
-        fitted = {"inertia_": sample.export_inertia(smoothed * total)} | self._results(
-            sample, stream
-        )
+        fitted = self._results(sample, stream)
+        fitted.setdefault("inertia_", sample.export_inertia(smoothed * total))
         return self._set_fitted(
             X, rows.shape[1], n_steps_=step, n_iter_=-(-step * size // count), **fitted
         )
 
     def partial_fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Learn from X as one batch. The first must have at least `n_clusters` rows."""
+        ratio = self._check_step()
         if not self.__sklearn_is_fitted__():
             sample = Sample(X, sample_weight, n_jobs=self.n_jobs)
             count_restarts(self.init, self.n_init, usual=3)
@@ -145,18 +147,27 @@ class MiniBatchKMeans(CentresModel):
             stream = _Stream(**self._stream)
             stream.counts = stream.counts.copy()
             stream.centres = _resumed(stream.centres, self.cluster_centers_) / sample.unit
-        weights = None if sample.weights is None else sample.weights * sample.weight_unit
-        stream.learn(sample.rows, weights, self.reassignment_ratio, self.n_jobs)
+        weights, unit = sample.weights, sample.weight_unit
+        if weights is not None and math.isinf(
+            float(stream.counts.max()) + float(weights.sum()) * unit
+        ):
+            raise ValueError("The total of sample_weight overflows. Use smaller weights.")
+        stream.learn(sample.rows, weights, unit, ratio, self.n_jobs)
         fitted = self._results(sample, stream)
         if not self.__sklearn_is_fitted__():
             return self._set_fitted(X, sample.rows.shape[1], n_steps_=1, **fitted)
+        for name in "labels_", "inertia_":  # of an earlier batch
+            vars(self).pop(name, None)
         vars(self).update(fitted, n_steps_=self.n_steps_ + 1)
         return self
 
+    def _check_step(self) -> float:
+        """Check the parameters that every call uses, and return `reassignment_ratio`."""
+        check_flag("compute_labels", self.compute_labels)
+        return check_number("reassignment_ratio", self.reassignment_ratio, 0)
+
     def _start(self, sample: Sample, tries: int, judge: bool) -> "_Stream":
         k = check_integer("n_clusters", self.n_clusters, minimum=1)
-        check_flag("compute_labels", self.compute_labels)
-        check_number("reassignment_ratio", self.reassignment_ratio, 0)
         sample.require_rows(k)
         count, random = len(sample.rows), check_random_state(self.random_state)
         batch_size = min(check_integer("batch_size", self.batch_size, minimum=1), count)
@@ -181,12 +192,15 @@ class MiniBatchKMeans(CentresModel):
         return _Stream(centres.astype(np.float64), np.zeros(k), random, batch_size, 0)
 
     def _results(self, sample: Sample, stream: "_Stream") -> dict[str, Any]:
-        centres = stream.centres.astype(sample.rows.dtype)
-        state = vars(stream) | {"centres": stream.centres * sample.unit}
-        results = {"cluster_centers_": sample.export_centres(centres), "_stream": state}
+        centres = sample.export_centres(stream.centres.astype(sample.rows.dtype))
+        state = vars(stream) | {
+            "centres": stream.centres * sample.unit,
+            "random": _saved(stream.random),
+        }
+        results = {"cluster_centers_": centres, "_stream": state}
         if self.compute_labels:
-            distances, labels = nearest_centres(sample.rows, centres, Metric(2), self.n_jobs)
-            inertia = sample.export_inertia(inertia_of(distances, sample.weights))
+            distances, labels = nearest_centres(sample.given, centres, Metric(2), self.n_jobs)
+            inertia = inertia_of(distances, sample.weights) * sample.weight_unit
             results |= {"labels_": labels, "inertia_": inertia}
         return results
 
@@ -195,31 +209,44 @@ class MiniBatchKMeans(CentresModel):
 class _Stream:
     centres: Floats  # float64, or late batches would be lost to rounding
     counts: Floats  # the weight behind each centre
-    random: Random
+    random: Random | dict[str, Any]  # a saved state is slow to load, so it waits until needed
     batch_size: int
     since_reassigning: int  # rows
 
+    def generator(self) -> Random:
+        if isinstance(self.random, dict):
+            state, self.random = self.random, np.random.RandomState(0)
+            self.random.set_state(state)
+        return self.random
+
     def learn(
-        self, rows: Floats, weights: Floats | None, ratio: float, n_jobs: int | None
+        self, rows: Floats, weights: Floats | None, unit: float, ratio: float, n_jobs: int | None
     ) -> tuple[float, float]:
-        """Take in a batch. Returns its inertia before that, and the centres' squared moves."""
+        """Take in a batch, whose weights are in this unit.
+
+        Returns its inertia before that, and the centres' squared moves.
+        """
         self.since_reassigning += self.batch_size
-        due = self.since_reassigning >= 10 * len(self.counts) or not self.counts.all()
-        old, anchors = self.centres, self.centres.astype(rows.dtype)
-        labels = nearest_centres(rows, anchors, Metric(2), n_jobs)[1]
+        old = origins = self.centres
+        anchors = old.astype(rows.dtype)
+        distances, labels = nearest_centres(rows, anchors, Metric(2), n_jobs)
+        if unused := not self.counts.all():  # such a centre may be too far off to sum gaps from
+            first = (self.counts[labels] == 0) & (weights is None or weights > 0)
+            members = np.full(len(old), -1)
+            members[labels[first]] = np.flatnonzero(first)
+            origins = np.where(members[:, None] < 0, old, rows[members])
+            anchors = origins.astype(rows.dtype)
         sums = ClusterSums(rows, weights, labels, anchors, n_jobs)
         sums.tally(len(rows))
         table = sums.kernel.table
-        inertia = float(table[:, SQUARES].sum())
-        gained = table[:, WEIGHT, None]
-        self.counts += table[:, WEIGHT]
-        pulls = table[:, GAPS] + gained * (anchors - old)
-        self.centres = old + pulls / np.where(gained > 0, self.counts[:, None], 1)
-        if due:
+        self.counts += table[:, WEIGHT] * unit
+        pulls = table[:, GAPS] + table[:, WEIGHT, None] * (anchors - origins)
+        self.centres = origins + pulls * (unit / np.where(self.counts, self.counts, unit))[:, None]
+        if unused or self.since_reassigning >= 10 * len(old):
             self.since_reassigning = 0
             self._reassign(rows if weights is None else rows[weights > 0], ratio)
         moves = (self.centres - old).ravel()
-        return inertia, float(np.einsum("i,i", moves, moves))
+        return inertia_of(distances, weights), float(np.einsum("i,i", moves, moves))
 
     def _reassign(self, rows: Floats, ratio: float) -> None:
         """Move the centres with little weight to random rows, but to at most half of those."""
@@ -227,8 +254,19 @@ class _Stream:
         if np.count_nonzero(weak) > len(rows) / 2:
             weak[np.argsort(self.counts, kind="stable")[len(rows) // 2 :]] = False
         if moved := np.count_nonzero(weak):
-            self.centres[weak] = rows[self.random.choice(len(rows), moved, replace=False)]
+            self.centres[weak] = rows[self.generator().choice(len(rows), moved, replace=False)]
             self.counts[weak] = self.counts[~weak].min()
+
+
+def _saved(random: Random | dict[str, Any]) -> dict[str, Any]:
+    """The state of a plain `RandomState`: this one, or one that it seeds."""
+    if isinstance(random, dict):
+        return random
+    if isinstance(random, np.random.RandomState):
+        state: Any = random.get_state(legacy=False)
+        if state["bit_generator"] == "MT19937":
+            return dict(state)
+    return _saved(np.random.RandomState(int(random.random() * 2**32)))
 
 
 def _resumed(precise: Floats, shown: Floats) -> Floats:

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from fastml._core.clusters import safe_unit
+from fastml._core.clusters import safe_unit, safe_weights
 from fastml._core.codes import Codes, build_codes, byte_speedup
-from fastml._core.columns import column_moments, power_of_two
+from fastml._core.columns import column_moments
 from fastml._core.metric import cosine
 from fastml._core.types import Data, Floats
 from fastml._core.validation import check_rows, check_weights, largest_magnitude, not_finite_error
@@ -37,8 +37,8 @@ class Sample:
             largest = max(largest, largest_magnitude(beside))
         self.given = self.rows = rows
         self.spherical, self.n_jobs = spherical, n_jobs
-        self.weights = weights = check_weights(sample_weight, len(rows))
-        self.unit = self.weight_unit = 1.0
+        weights = check_weights(sample_weight, len(rows))
+        self.unit = 1.0
         self._codes: Codes | None = None
         self._aside = 0.0  # the weight of rows of zeros
         if spherical:
@@ -52,9 +52,7 @@ class Sample:
                     )
         elif (unit := safe_unit(largest, rows.dtype)) != 1:
             self.unit, self.rows = unit, rows / unit
-        if weights is not None:
-            self.weight_unit = float(power_of_two(weights.max()))
-            self.weights = weights / self.weight_unit
+        self.weights, self.weight_unit = safe_weights(weights)
 
     def require_rows(self, k: int) -> None:
         if len(self.rows) < k:
@@ -66,7 +64,7 @@ class Sample:
     def variance(self) -> float:
         """The mean variance of the features, which gives `tol` its scale."""
         counted = None if self.weights is None else np.sign(self.weights)
-        return float(column_moments(self.rows, counted).variance.sum()) / self.given.shape[1]
+        return float(column_moments(self.rows, counted).variance.sum() / self.given.shape[1])
 
     def seeding_codes(self, k: int) -> Codes | None:
         """Byte codes for k-means++, if there are enough steps and the rows are slow to read."""
@@ -88,7 +86,8 @@ class Sample:
             given = cosine([given]).prepare(given, "init")
             if given[:, -1].any():
                 raise ValueError("init has a row of zeros, which has no direction.")
-        limit = np.finfo(self.rows.dtype).max / 4  # as good as any farther place
+        # As good as any farther place, and the rows' gaps from it add up without overflow.
+        limit = float(np.finfo(self.rows.dtype).max) / 8 / len(self.rows)
         with np.errstate(over="ignore"):
             scaled = given.astype(np.float64) / self.unit
         return np.minimum(np.maximum(scaled, -limit), limit).astype(self.rows.dtype)

@@ -10,6 +10,7 @@ from fastml._core.codes import Codes
 from fastml._core.parameters import Random, Seed, check_choice, check_integer, check_random_state
 from fastml._core.threads import run_chunks
 from fastml._core.types import Data, Floats, Indices
+from fastml._core.validation import check_vector
 from fastml._core.warn import warn
 from fastml._kernels import seeding
 from fastml.cluster._sample import Sample
@@ -50,6 +51,8 @@ def kmeans_plusplus(
         raise ValueError(f"n_local_trials must be at most {_MOST_TRIALS}, not {trials}.")
     sample = Sample(X, sample_weight)
     sample.require_rows(k)
+    if x_squared_norms is not None:
+        check_vector(x_squared_norms, "x_squared_norms", len(sample.rows))
     uniforms = _draw_uniforms(check_random_state(random_state), k, trials)
     chosen = _spread_rows(sample.rows, sample.weights, *uniforms, sample.seeding_codes(k), None)
     return sample.given[chosen], chosen
@@ -85,7 +88,7 @@ def plan_start(
         return sample.import_centres(init, k).copy
     if init == "random":
         shares = np.ones(len(rows)) if weights is None else weights
-        size = min(k, np.count_nonzero(shares))
+        size = min(k, int(np.count_nonzero(shares)))
         chosen = random.choice(len(rows), size, replace=False, p=shares / shares.sum())
         return lambda: rows[np.resize(chosen, k)]
     uniforms = _draw_uniforms(random, k, None)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastml._core.clusters import ClusterSums, safe_unit
+from fastml._core.clusters import ClusterSums, safe_unit, safe_weights
 from fastml._core.matrices import Pairs
 from fastml._core.metric import Metric, MetricLike, Precomputed, check_distances, is_precomputed
 from fastml._core.parameters import Seed, check_integer, check_random_state
@@ -26,18 +26,16 @@ def variability(X: Data, labels: Data, *, sample_weight: Data = None) -> Floats:
     """
     rows = check_rows(X)
     names, codes = encode_labels(check_labels(labels, len(rows), "labels"))
-    weights = check_weights(sample_weight, len(rows))
-    if (unit := safe_unit(largest_magnitude(rows), np.dtype(np.float64))) != 1:
-        rows = rows.astype(np.float64, copy=False) / unit
-    members = np.empty(len(names), np.intp)
-    members[codes] = np.arange(len(rows))
-    sums = ClusterSums(rows, weights, codes.astype(np.int32), rows[members], None)
-    sums.update(len(rows))
-    sums.recompute()
-    scatters = np.empty(len(names))
-    sums.kernel.scatters(scatters)
+    weights, weight_unit = safe_weights(check_weights(sample_weight, len(rows)))
+    scatters = _scatters(rows, weights, codes, len(names))
+    lost = ~np.isfinite(scatters)
     with np.errstate(over="ignore"):
-        return scatters * unit * unit
+        scatters *= weight_unit
+        if lost.any():  # only these take a larger unit, in which the others could underflow
+            unit = safe_unit(largest_magnitude(rows), rows.dtype)
+            scaled = _scatters(rows / unit, weights, codes, len(names))
+            scatters[lost] = scaled[lost] * (unit * weight_unit) * unit
+    return scatters
 
 
 def dissimilarity(X: Data, labels: Data, *, sample_weight: Data = None) -> float:
@@ -124,6 +122,17 @@ def adjusted_rand_score(labels_true: Data, labels_pred: Data) -> float:
         return 1.0
     chance = in_first * in_second
     return 2 * (in_both * pairs - chance) / ((in_first + in_second) * pairs - 2 * chance)
+
+
+def _scatters(rows: Floats, weights: Floats | None, codes: Indices, k: int) -> Floats:
+    members = np.empty(k, np.intp)
+    members[codes] = np.arange(len(rows))
+    sums = ClusterSums(rows, weights, codes.astype(np.int32), rows[members], None)
+    sums.update(len(rows))
+    sums.recompute()
+    scatters = np.empty(k)
+    sums.kernel.scatters(scatters)
+    return scatters
 
 
 def _pairs_together(codes: Indices) -> int:

@@ -1,0 +1,165 @@
+"""Each shortcut against plain Lloyd, one step at a time."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from scipy.spatial.distance import cdist
+
+from fastml._core.codes import byte_speedup
+from fastml._core.metric import Final
+from fastml._kernels import assignment
+from fastml.cluster._lloyd import Lloyd, _State
+from fastml.cluster._sample import Sample
+
+from reference import TOLERANCE
+from strategies import KINDS, counts, dtypes, kinds, make_rows, seeds, widths
+
+pytestmark = pytest.mark.kernel
+with_bytes = pytest.mark.skipif(not byte_speedup(np.zeros((1, 1))), reason="no byte dot product")
+every_kind = pytest.mark.parametrize("kind", [*KINDS, "sheet", "lattice", "huge", "tiny", "marker"])
+weighted_or_not = pytest.mark.parametrize("weighted", [False, True], ids=["plain", "weighted"])
+
+
+def rows_of(kind, count, width, dtype, seed=0):
+    """Few true dimensions make long runs in which bounds skip much, and so can go wrong."""
+    if kind in KINDS:
+        return make_rows(kind, count, width, seed, dtype)
+    rng, limits = np.random.default_rng(seed), np.finfo(dtype)
+    if kind == "lattice":
+        return (rng.integers(30, size=(count, 2)) @ rng.integers(-2, 3, (2, width))).astype(dtype)
+    rows = rng.random((count, 2)) @ rng.uniform(-1, 1, (2, width))
+    rows *= {"huge": limits.max / 4, "tiny": limits.tiny * 1e3}.get(kind, 1)
+    if kind == "marker":  # of a missing value, beside which the others' squares underflow
+        rows[-1] = 1e37 if dtype == np.float32 else 1e140
+    return rows.astype(dtype)
+
+
+class Counted:
+    """An `Assignment` that adds up how many rows it examined, and how many took the tile."""
+
+    def __init__(self, kernel):
+        self.kernel, self.calls = kernel, []
+
+    def __getattr__(self, name):
+        return getattr(self.kernel, name)
+
+    def assign(self, start, stop):
+        changed, examined, tiled = self.kernel.assign(start, stop)
+        self.calls.append((stop - start, examined, tiled))
+        return changed, examined, tiled
+
+
+def check_labels(state):
+    rows, centres, labels = state.sample.rows, state.centres, state.labels
+    distances = cdist(rows.astype(float), centres.astype(float))
+    own = distances[np.arange(len(rows)), labels]
+    assert (own <= distances.min(axis=1) * (1 + 2 * TOLERANCE[rows.dtype.type])).all()
+    # Within rounding, the tile with no shortcut decides.
+    found = np.empty(len(rows), rows.dtype), np.empty(len(rows), np.intp)
+    assignment.nearest(rows, centres, 2, Final.ROOT, False, *found, 0, len(rows))
+    assert_array_equal(labels, found[1])
+    weights = 1 if state.sample.weights is None else state.sample.weights
+    assert state.inertia == pytest.approx((weights * own**2).sum(), rel=1e-8, abs=0)
+
+
+def check_means(sample, labels, centres):
+    weights = np.ones(len(labels)) if sample.weights is None else sample.weights
+    rows, labels, weights = sample.rows[weights > 0], labels[weights > 0], weights[weights > 0]
+    order = labels.argsort(kind="stable")
+    present, starts = np.unique(labels[order], return_index=True)
+    gaps, weights = (rows.astype(float) - centres[labels])[order], weights[order, None]
+    errors = np.add.reduceat(gaps * weights, starts) / np.add.reduceat(weights, starts)
+    spreads = np.maximum.reduceat(np.abs(gaps).max(axis=1), starts)[:, None]
+    assert (np.abs(errors) <= np.spacing(np.abs(centres[present])) + 1e-11 * spreads).all()
+
+
+def follow(X, k, weighted, steps, seed=0, spherical=False):
+    """Check every step of a run. Returns its state, and the shares of rows examined and tiled."""
+    rng = np.random.default_rng(seed)
+    weights = None
+    if weighted:
+        weights = 10 ** rng.uniform(-3, 3, len(X)) * (rng.random(len(X)) < 0.8)
+        weights[0] = 1
+    sample = Sample(X, weights, spherical)
+    state = _State(Lloyd(sample, k, steps, 0, False), sample.rows[rng.permutation(len(X))[:k]])
+    state.assignment = Counted(state.assignment)
+    check_labels(state)
+    for _ in range(steps):
+        if state.empty:
+            state.adopt_far_rows()
+        labels = state.labels.copy()
+        state.move()
+        if not spherical:
+            check_means(sample, labels, state.centres)
+        check_labels(state)
+    total, examined, tiled = np.sum(state.assignment.calls, axis=0)
+    return state, examined / total, tiled / total
+
+
+@settings(max_examples=80)
+@given(kinds, counts, widths, counts, dtypes, st.booleans(), seeds)
+def test_any_shape(kind, count, width, k, dtype, weighted, seed):
+    follow(make_rows(kind, count, width, seed, dtype), min(k, count), weighted, 3, seed)
+
+
+@every_kind
+@weighted_or_not
+def test_margins_of_one_tier(kind, weighted, dtype):
+    state, examined, _ = follow(rows_of(kind, 1500, 3, dtype), 9, weighted, 15)
+    assert not state._spacing()
+    assert examined < 0.8 or kind in ("duplicates", "marker")
+
+
+@every_kind
+@weighted_or_not
+def test_margins_with_tiers(kind, weighted, dtype):
+    state, examined, _ = follow(rows_of(kind, 5000, 2, dtype), 12, weighted, 15)
+    assert (state._spacing() and examined < 0.8) or kind in ("duplicates", "marker")
+
+
+@with_bytes
+@every_kind
+@weighted_or_not
+@pytest.mark.parametrize(("count", "width", "k"), [(400, 257, 45), (900, 97, 203)], ids=str)
+def test_the_byte_screen_without_and_with_zones(kind, weighted, dtype, count, width, k):
+    state, examined, tiled = follow(rows_of(kind, count, width, dtype), k, weighted, 5)
+    assert (np.diff(state.order) < 0).any() == (k > 128)
+    assert (state.codes and tiled < examined / 2) or kind in ("duplicates", "scales", "marker")
+
+
+@with_bytes
+@pytest.mark.parametrize("seed", range(3))
+def test_zones_follow_centres_that_travel_far(seed, dtype):
+    """All centres start in one corner, so rows keep changing zone."""
+    X = rows_of("sheet", 1500, 96, dtype, seed)
+    sample = Sample(X, None)
+    state = _State(Lloyd(sample, 260, 1, 0, False), X[X[:, 0].argsort()[:260]])
+    for _ in range(25):
+        state.move()
+        check_labels(state)
+    assert state.codes
+
+
+@with_bytes
+def test_the_screen_with_tiers():
+    state, examined, tiled = follow(rows_of("sheet", 8100, 256, np.float64), 20, False, 4)
+    assert state._spacing()
+    assert state.codes
+    assert tiled < examined / 2 < 0.5
+
+
+@with_bytes
+def test_a_screen_that_tells_nothing_apart_is_given_up(rng, dtype):
+    X = rng.standard_normal((600, 256))
+    X[::2, 0] += 1e5
+    state, _, _ = follow(X.astype(dtype), 64, False, 4)
+    assert len(state.order) == 64
+    assert state.codes is None
+
+
+@weighted_or_not
+@pytest.mark.parametrize(("count", "width", "k"), [(3000, 3, 6), (500, 128, 150)], ids=str)
+def test_on_the_sphere(weighted, dtype, count, width, k):
+    follow(make_rows("blobs", count, width, 0, dtype), k, weighted, 5, spherical=True)

@@ -140,7 +140,7 @@ class KMeans(CentresModel):
         return self._set_fitted(
             X,
             sample.given.shape[1],
-            cluster_centers_=best.centres,
+            cluster_centers_=sample.export_centres(best.centres),
             labels_=best.labels,
             inertia_=best.inertia,
             restart_inertias_=np.array(inertias),

@@ -20,12 +20,10 @@ _LEAST_INERTIA = 1e-290  # a smaller one may have underflowed, and cannot show a
 
 
 class Run(NamedTuple):
-    """One run's results, in the user's units."""
-
-    centres: Floats
+    centres: Floats  # in the sample's units
     labels: Array
-    inertia: float
-    squares: float  # the inertia in the sample's units, to rank runs whose own is out of range
+    inertia: float  # in the user's units
+    squares: float  # the same in the sample's, to rank runs whose inertia is out of range
     steps: int
     empty: int  # clusters, which only too few distinct rows leave
 
@@ -77,16 +75,16 @@ class Lloyd:
                 break
         while state.empty and state.jump_to_far_rows():
             check_cancelled()
-        return self._export(state, step)
+        return self._result(state, step)
 
-    def _export(self, state: "_State", steps: int) -> Run:
+    def _result(self, state: "_State", steps: int) -> Run:
         sample = self.sample
-        centres = sample.export_centres(state.centres)
         labels, inertia = state.labels, sample.export_inertia(state.inertia)
-        if sample.unit != 1:  # a change of unit can round the centres, and lose the least squares
+        if sample.unit != 1:  # a change of unit can round the centres, and lose small squares
+            centres = sample.export_centres(state.centres)
             distances, labels = nearest_centres(sample.given, centres, Metric(2), sample.n_jobs)
             inertia = inertia_of(distances, sample.weights) * sample.weight_unit
-        return Run(centres, labels, inertia, state.inertia, steps, state.empty)
+        return Run(state.centres, labels, inertia, state.inertia, steps, state.empty)
 
 
 class _State:

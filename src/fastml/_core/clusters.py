@@ -1,16 +1,23 @@
 """The sums of each cluster's rows, kept up to date on all threads."""
 
 import math
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
 from fastml._core.columns import power_of_two
-from fastml._core.threads import chunk_count, run, split
+from fastml._core.machine import aligned
+from fastml._core.threads import LONGEST_CHUNK, chunk_count, run, run_chunks
 from fastml._core.types import Array, Floats
 from fastml._kernels import sums
 
+Counts: TypeAlias = tuple[int, ...]
+
 MEMBERS, WEIGHT, SQUARES = range(3)  # columns of `Sums.table`
 GAPS = slice(5, None)
+_MOST_PARTS = 32
+_NO_TABLES = np.empty(0)
 _MOST_RETRIES = 50  # each brings a far anchor some 15 digits closer
 _LEAST_WEIGHT = 1e-290  # of the largest; one over a cluster's weight must not overflow
 
@@ -29,15 +36,27 @@ class ClusterSums:
         self.kernel = sums.Sums(rows, weights, labels, anchors)
         self._count, self._k, self._n_jobs = len(rows), len(anchors), n_jobs
         self._row_cost = 4 + rows.shape[1] / 2
+        self._tables = _NO_TABLES
+
+    def relabel(self, task: Callable[[int, int], Counts], cost: float) -> list[Counts]:
+        """Run a task over ranges of rows, and take in the labels that it changed and counts first.
+
+        If tables are small, each range is summed at once, while its rows are in the cache.
+        """
+        count, total = self._count, cost * self._count
+        parts = min(chunk_count(total), _MOST_PARTS)
+        if parts == 1 or (total < parts * LONGEST_CHUNK and 64 * parts * self._k < count):
+            results = self._tally_parts(parts, task)
+        else:
+            results = run_chunks(task, count, cost, self._n_jobs, multiple=64)
+            self.tally(sum(counts[0] for counts in results))
+        self._refresh()
+        return results
 
     def update(self, moved: int) -> None:
         """Take in the labels, of which about `moved` are new."""
-        for _ in range(_MOST_RETRIES):
-            self.tally(moved)
-            moved = self.kernel.drop(False)
-            if not moved:
-                return
         self.tally(moved)
+        self._refresh()
 
     def recompute(self) -> None:
         """Sum every cluster afresh, about its mean."""
@@ -45,23 +64,38 @@ class ClusterSums:
 
     def tally(self, moved: int) -> None:
         """`update`, but staying with the anchors that were given."""
-        kernel, count = self.kernel, self._count
         # Each part has a table of its own, which only enough rows repay.
-        parts = min(
-            chunk_count(moved * self._row_cost + count / 2), (moved + count // 16) // (8 * self._k)
-        )
+        repaid = (moved + self._count // 16) // (16 * self._k)
+        parts = min(chunk_count(moved * self._row_cost + self._count / 4), repaid, _MOST_PARTS // 2)
+        self._tally_parts(parts, lambda start, stop: ())
+
+    def _refresh(self) -> None:
+        """Sum again the clusters that have lost digits."""
+        for _ in range(_MOST_RETRIES):
+            if not (members := self.kernel.drop(False)):
+                return
+            self.tally(members)
+
+    def _tally_parts(self, parts: int, first: Callable[[int, int], Counts]) -> list[Counts]:
+        kernel, count = self.kernel, self._count
         if parts < 2:
+            counts = first(0, count)
             kernel.tally(kernel.table, 0, count)
-            return
+            return [counts]
+        if len(self._tables) < parts:
+            self._tables = aligned((parts, *kernel.table.shape), kernel.table.dtype)
 
-        def tally_part(bounds: tuple[int, int]) -> Floats:
-            table = kernel.new_table()
-            kernel.tally(table, *bounds)
-            return table
+        def tally_part(part: int) -> Counts:
+            start, stop, table = count * part // parts, count * (part + 1) // parts, self._tables[part]
+            counts = first(start, stop)
+            table.fill(0)
+            kernel.tally(table, start, stop)
+            return counts
 
+        results = run(tally_part, range(parts), self._n_jobs)
         with np.errstate(all="ignore"):  # what overflows about a far anchor is summed again
-            for table in run(tally_part, split(0, count, min(parts, 16)), self._n_jobs):
-                kernel.table[...] += table
+            kernel.table[...] += self._tables[:parts].sum(axis=0)
+        return results
 
 
 def safe_unit(largest: float, dtype: np.dtype[np.floating]) -> float:

@@ -253,14 +253,12 @@ def _blocks(
 ) -> list[tuple[int, int, int, int]]:
     """About `parts` blocks that cover a matrix, or its upper triangle.
 
-    Each block packs its own columns, which for long rows only a tall block repays. Neighbours in
-    the list lie in different strips, so that threads do not wait on the same fresh pages.
+    Each block packs its own columns, which for long rows only a tall block repays.
     """
     strips = split(0, height, min(parts, height // min(_BATCH + 4 * width, 1000) + 1), _BATCH)
     across = -(-parts // len(strips))
-    blocks = [
-        (position, (start, stop, first, last))
-        for start, stop in reversed(strips)
-        for position, (first, last) in enumerate(split(start * upper, length, across, _PANEL))
+    return [
+        (start, stop, first, last)
+        for start, stop in reversed(strips)  # a mirrored block then lands on pages already in use
+        for first, last in split(start * upper, length, across, _PANEL)
     ]
-    return [block for _, block in sorted(blocks, key=lambda entry: entry[0])]

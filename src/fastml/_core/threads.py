@@ -6,6 +6,7 @@ computed depends on the number of threads. Costs are rough nanoseconds on one co
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cache
 from queue import SimpleQueue
@@ -90,10 +91,10 @@ def run(
             check_cancelled()
             results.append(task(item))
         return results
-    job = _Job(task, items)
+    job = _Job(task, items, helpers + 1)
     try:
         _pool.invite(job, helpers)
-        job.work()
+        job.work(0)
         job.close()
         if job.errors:
             raise job.errors[0]
@@ -111,33 +112,42 @@ def check_cancelled() -> None:
 
 
 class _Job:
-    """Items that any number of threads take one at a time."""
+    """Items in one share for each thread. A thread that has done its own takes from the others.
 
-    def __init__(self, task: Callable[[Any], Any], items: Sequence[Any]) -> None:
+    Repeated jobs thus find their data in the cache of the core that had it last.
+    """
+
+    def __init__(self, task: Callable[[Any], Any], items: Sequence[Any], threads: int) -> None:
         self.task: Callable[[Any], Any] | None = task
         self.results: list[Any] = [None] * len(items)
         self.errors: list[BaseException] = []
-        self._waiting = list(enumerate(items))[::-1]
+        numbered = list(enumerate(items))
+        self._shares = [
+            deque(numbered[len(items) * seat // threads : len(items) * (seat + 1) // threads])
+            for seat in range(threads)
+        ]
         self._helpers: list[threading.Lock] = []
 
-    def work(self) -> None:
+    def work(self, seat: int) -> None:
+        own, *others = self._shares[seat:] + self._shares[:seat]
         try:
             _current.job = self
-            while (task := self.task) and not self.errors:
-                try:
-                    position, item = self._waiting.pop()
-                except IndexError:
-                    return
-                self.results[position] = task(item)
+            for take in (own.popleft, *(share.pop for share in others if share)):
+                while (task := self.task) and not self.errors:
+                    try:
+                        position, item = take()
+                    except IndexError:
+                        break
+                    self.results[position] = task(item)
         except BaseException as error:
             self.errors.append(error)
         finally:
             _current.job = None
 
-    def help(self) -> None:
+    def help(self, seat: int) -> None:
         with (busy := threading.Lock()):
             self._helpers.append(busy)
-            self.work()
+            self.work(seat)
 
     def close(self) -> None:
         """Hand out no more items, and wait for those under way.
@@ -157,22 +167,23 @@ class _Pool:
         self.reset()
 
     def reset(self) -> None:
-        self._invitations: SimpleQueue[_Job] = SimpleQueue()
-        self._size = 0
+        self._inboxes: list[SimpleQueue[tuple[_Job, int]]] = []
 
     def invite(self, job: _Job, helpers: int) -> None:
-        while self._size < helpers:
+        while len(self._inboxes) < helpers:
+            inbox: SimpleQueue[tuple[_Job, int]] = SimpleQueue()
             try:
-                threading.Thread(target=self._serve, name="fastml", daemon=True).start()
+                threading.Thread(target=_serve, args=[inbox], name="fastml", daemon=True).start()
             except RuntimeError:  # the system has no more threads, or Python is shutting down
                 break
-            self._size += 1
-        for _ in range(min(helpers, self._size)):
-            self._invitations.put(job)
+            self._inboxes.append(inbox)
+        for seat, inbox in enumerate(self._inboxes[:helpers], start=1):
+            inbox.put((job, seat))
 
-    def _serve(self) -> None:
-        while True:
-            self._invitations.get().help()
+
+def _serve(inbox: SimpleQueue[tuple[_Job, int]]) -> None:
+    while True:
+        _Job.help(*inbox.get())
 
 
 class _Current(threading.local):

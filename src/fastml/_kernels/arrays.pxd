@@ -9,6 +9,9 @@ from numpy cimport ndarray
 
 from fastml._kernels.simd cimport REAL_BITS, real
 
+cdef enum:
+    HUGE_PAGE = 1 << 21
+
 
 cdef inline int real_type() noexcept:
     return cnp.NPY_FLOAT32 if REAL_BITS == 32 else cnp.NPY_FLOAT64
@@ -60,7 +63,12 @@ cdef inline ndarray new_matrix(cnp.npy_intp height, cnp.npy_intp width, int type
 
 
 cdef inline void* scratch(list owner, Py_ssize_t size) except NULL:
-    """`size` bytes that start on a cache line, and live as long as `owner`."""
-    cdef ndarray block = new_array(size + 64, cnp.NPY_UINT8)
+    """`size` bytes that start on a cache line, and live as long as `owner`.
+
+    A large block gets whole huge pages, which numpy asks for from 4 MB on. Clearing one takes a
+    twentieth of the time that 512 page faults do.
+    """
+    cdef Py_ssize_t unit = 64 if size < HUGE_PAGE // 2 else HUGE_PAGE
+    cdef ndarray block = new_array((size + 2 * unit - 1) & -unit, cnp.NPY_UINT8)
     owner.append(block)
-    return <void*>((<uintptr_t>cnp.PyArray_DATA(block) + 63) & ~<uintptr_t>63)
+    return <void*>((<uintptr_t>cnp.PyArray_DATA(block) + unit - 1) & -unit)

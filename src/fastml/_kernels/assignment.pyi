@@ -35,7 +35,12 @@ class Assignment:
     def start_screening(self, row_codes: Array, unit: float, order: Indices) -> None:
         """`order` lists the centres so that close ones are together."""
 
-    def stop_screening(self) -> None: ...
+    def drop_shortcuts(self) -> None:
+        """Stop screening, or using districts."""
+
+    def draw_districts(self, distances: Floats, neighbours: Indices) -> None:
+        """From the 17 nearest centres of each centre, as they are now."""
+
     def take_codes(self, panels: Array) -> None:
         """The codes of `centres[order]` as they are now, in the frame of the rows' codes."""
 

@@ -4,6 +4,7 @@ Three stages each pass on only the rows that they cannot settle:
 
 1. A row keeps its label until the centres have used up its margin: see margins.pxd.
 2. Long rows are screened in bytes (see brackets.pxd), and their few candidates measured directly.
+   Short ones try the centres near their own (see districts.pxd).
 3. The float tile decides the rest. So labels are always those that it alone would give.
 """
 
@@ -19,6 +20,9 @@ from fastml._kernels.brackets cimport HEAD, ZONES, Bracket, Screen, Shortlist, m
 from fastml._kernels.codes cimport (
     CODE_PANEL, Frame, Rounding, encode_query, rounding_bytes, word_count,
 )
+from fastml._kernels.districts cimport (
+    DISTRICT, DISTRICT_GROUPS, District, Ranking, draw_district, rank_districts,
+)
 from fastml._kernels.margins cimport TIERS, Margins, charge_moves, is_due, settle, tolerance
 from fastml._kernels.metric cimport ROOT, Metric, make_metric
 from fastml._kernels.nearest cimport Nearest, nearest_centres
@@ -26,7 +30,8 @@ from fastml._kernels.pair cimport pair_sum
 from fastml._kernels.panels cimport PANEL, pack, panel_bytes
 from fastml._kernels.scan cimport Space
 from fastml._kernels.simd cimport (
-    COLS, LARGEST, ROWS, WORDS, divide_up, floats, integer, prefetch_all, real, square_root, vec,
+    COLS, LANES, LARGEST, ROWS, WORDS, divide_up, floats, integer, prefetch, prefetch_all,
+    real, square_root, vec,
 )
 
 cnp.import_array()
@@ -128,6 +133,7 @@ cdef class Assignment:
     cdef const Py_ssize_t* order  # the centre at each place
     cdef unsigned char* zones  # by centre
     cdef ndarray centre_codes
+    cdef District* districts  # by centre; NULL if they are not used
     cdef list owner
 
     def __init__(
@@ -143,16 +149,16 @@ cdef class Assignment:
         self.labels = <int32_t*>data(labels, cnp.NPY_INT32)
         self.margins.k = self.k
         self.margins.tiers = TIERS if spacing else 1
-        self.margins.unit = 1 / spacing if spacing else 1
+        self.margins.unit = 64 / spacing if spacing else 1
+        self.margins.top = (1 << TIERS // 4) - 1 if spacing else 1
         self.margins.drifts = <double*>scratch(self.owner, self.drift_bytes())
-        self.margins.accounts = <int32_t*>scratch(self.owner, self.count * sizeof(int32_t))
-        self.margins.deadlines = <double*>scratch(self.owner, self.count * sizeof(double))
+        self.margins.deadlines = <double*>scratch(self.owner, self.margin_bytes())
+        self.margins.accounts = <int32_t*>(self.margins.deadlines + self.count)
         self.forget()
 
     cpdef forget(self):
         memset(self.margins.drifts, 0, self.drift_bytes())
-        memset(self.margins.accounts, 0, self.count * sizeof(int32_t))
-        memset(self.margins.deadlines, 0, self.count * sizeof(double))
+        memset(self.margins.deadlines, 0, self.margin_bytes())
         if self.row_codes:
             memset(self.screen.zone_bounds, 0, self.zone_bytes())
 
@@ -188,8 +194,33 @@ cdef class Assignment:
             self.zones[self.order[place]] = place // self.screen.zone_size
         self.forget()
 
-    def stop_screening(self):
+    def drop_shortcuts(self):
         self.row_codes = NULL
+        self.districts = NULL
+
+    def draw_districts(self, ndarray distances not None, ndarray neighbours not None):
+        cdef const real* distance = reals(distances)
+        cdef const Py_ssize_t* nearest = indices(neighbours)
+        cdef Py_ssize_t size = DISTRICT_GROUPS * self.width
+        cdef District* district
+        cdef Py_ssize_t centre
+        cdef vec* groups
+        if not self.districts:
+            groups = <vec*>scratch(self.owner, self.k * size * sizeof(vec))
+            self.districts = <District*>scratch(self.owner, self.k * sizeof(District))
+            for centre in range(self.k):
+                self.districts[centre].groups = groups + centre * size
+        with nogil:
+            for centre in range(self.k):
+                district = self.districts + centre
+                draw_district(centre, nearest, district)
+                district.edge = min(distance[DISTRICT], LARGEST) * (1 - 2 * tolerance())
+                pack(
+                    self.centres.rows, district.members, DISTRICT, self.width, DISTRICT_GROUPS,
+                    district.groups,
+                )
+                nearest += DISTRICT + 1
+                distance += DISTRICT + 1
 
     def take_codes(self, ndarray panels not None):
         self.centre_codes = panels
@@ -197,6 +228,9 @@ cdef class Assignment:
 
     cdef Py_ssize_t drift_bytes(self) noexcept:
         return self.k * self.margins.tiers * sizeof(double)
+
+    cdef Py_ssize_t margin_bytes(self) noexcept:
+        return self.count * (sizeof(double) + sizeof(int32_t))
 
     cdef Py_ssize_t zone_bytes(self) noexcept:
         return self.count * self.screen.zones * sizeof(float) if self.screen.zones > 1 else 0
@@ -224,7 +258,7 @@ cdef class Assignment:
     cdef void examine(self, Work* work, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         """Screen the rows whose margin is used up, or queue them for the tile."""
         cdef Py_ssize_t[BLOCK] listed
-        cdef Py_ssize_t* due = &listed[0] if self.row_codes else &work.undecided[work.waiting]
+        cdef Py_ssize_t* due = &listed[0] if self.row_codes or self.districts else &work.undecided[work.waiting]
         cdef Margins margins = self.margins
         cdef Py_ssize_t count = 0
         cdef Py_ssize_t row
@@ -234,8 +268,47 @@ cdef class Assignment:
         work.examined += count
         if self.row_codes:
             self.screen_all(work, due, count)
+        elif self.districts:
+            self.try_districts(work, due, count)
         else:
             work.waiting += count
+
+    cdef void try_districts(self, Work* work, const Py_ssize_t* rows, Py_ssize_t count) noexcept nogil:
+        """Settle the rows whose nearest centre must be in their district."""
+        cdef Metric metric = self.centres.metric  # copies, which no store can change
+        cdef Margins margins = self.margins
+        cdef const real* values = self.rows
+        cdef int32_t* labels = self.labels
+        cdef double least = 2 * sqrt(metric.floor)
+        cdef const real* starts[LANES]
+        cdef const District* districts[LANES]
+        cdef Py_ssize_t changed = 0
+        cdef Py_ssize_t row
+        cdef Ranking found
+        cdef double best, outside
+        cdef int lane
+        while count >= LANES:
+            for lane in range(LANES):
+                prefetch(values + rows[min(4 * LANES, count - LANES) + lane] * metric.width)
+                starts[lane] = values + rows[lane] * metric.width
+                districts[lane] = self.districts + labels[rows[lane]]
+            rank_districts(&metric, starts, districts, &found)
+            for lane in range(LANES):
+                best = (<real*>&found.best)[lane]
+                outside = districts[lane].edge - (<real*>&found.home)[lane]
+                if least <= best < outside:
+                    changed += settle(
+                        &margins, labels, rows[lane],
+                        districts[lane].members[(<integer*>&found.place)[lane]], best,
+                        min(outside, <double>(<real*>&found.second)[lane]),
+                    )
+                else:
+                    self.put_off(work, rows[lane])
+            rows += LANES
+            count -= LANES
+        for row in range(count):
+            self.put_off(work, rows[row])
+        work.changed += changed
 
     cdef void tile(self, Work* work, bint last) noexcept nogil:
         """Decide the waiting rows in whole panels, and if `last`, the remainder too."""

@@ -9,20 +9,21 @@ So that no row is touched at each step, reaches u + l are rounded up to TIERS va
 up in one account for each centre and tier, and a row holds its account and a deadline on it.
 """
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 from fastml._kernels.metric cimport Metric
 from fastml._kernels.pair cimport pair_distance
 from fastml._kernels.simd cimport real
 
 cdef enum:
-    TIERS = 64  # four to each doubling, from 2^-6; the last has no limit
+    TIERS = 64  # four to each doubling; the last has no limit
 
 
 cdef struct Margins:
     Py_ssize_t k
     int tiers  # TIERS, or 1 where too many centres make them cost more than they save
-    double unit  # one over a typical distance between neighbouring centres
+    double unit  # one over the reach at which the tiers start
+    double top  # a reach of the last tier, in those units
     double* drifts  # by account, which is tier * k + centre
     int32_t* accounts  # by row
     double* deadlines  # by row
@@ -33,10 +34,10 @@ cdef inline double tolerance() noexcept nogil:
     return 4e-6 if sizeof(real) == 4 else 2e-13
 
 
-cdef inline int tier_of(const Margins* margins, double reach) noexcept nogil:
+cdef inline Py_ssize_t tier_of(const Margins* margins, double reach) noexcept nogil:
     """It never falls as the reach grows."""
-    cdef float scaled = reach * margins.unit
-    return max(0, min(((<int32_t*>&scaled)[0] >> 21) - 4 * (127 - 6), margins.tiers - 1))
+    cdef double scaled = min(max(reach * margins.unit, 1.0), margins.top)
+    return ((<int64_t*>&scaled)[0] >> 50) - 4 * 1023
 
 
 cdef inline bint is_due(const Margins* margins, Py_ssize_t row) noexcept nogil:

@@ -20,6 +20,14 @@ cdef struct Nearest:  # for each row of a panel
     vec[COLS] second
 
 
+cdef inline void keep_two(
+    vec keys, integer label, vec* best, vec* second, vec* labels
+) noexcept nogil:
+    labels[0] = choose(less(keys, best[0]), as_reals(splat_integer(label)), labels[0])
+    second[0] = minimum(second[0], maximum(best[0], keys))
+    best[0] = minimum(best[0], keys)
+
+
 cdef inline void rank_centres(
     const Space* centres, Py_ssize_t count, const vec* panel, Nearest* out
 ) noexcept nogil:
@@ -27,7 +35,6 @@ cdef inline void rank_centres(
     cdef vec[BATCH * COLS] keys
     cdef Nearest found
     cdef Py_ssize_t batch, height, centre
-    cdef vec key, label
     cdef int group
     for group in range(COLS):
         found.labels[group] = as_reals(splat_integer(0))
@@ -39,14 +46,11 @@ cdef inline void rank_centres(
             centres, centres.rows + batch * BATCH * centres.metric.width, height, panel, COLS, keys
         )
         for centre in range(height):
-            label = as_reals(splat_integer(batch * BATCH + centre))
             for group in range(COLS):
-                key = keys[centre * COLS + group]
-                found.labels[group] = choose(
-                    less(key, found.best[group]), label, found.labels[group]
+                keep_two(
+                    keys[centre * COLS + group], batch * BATCH + centre, &found.best[group],
+                    &found.second[group], &found.labels[group],
                 )
-                found.second[group] = minimum(found.second[group], maximum(found.best[group], key))
-                found.best[group] = minimum(found.best[group], key)
     for group in range(COLS):
         out.labels[group] = found.labels[group]
         out.best[group] = found.best[group]

@@ -9,7 +9,6 @@ class Sums:
     def __init__(
         self, X: Floats, weights: Floats | None, labels: Array, anchors: Floats
     ) -> None: ...
-    def new_table(self) -> Floats: ...
     def tally(self, table: Floats, start: int, stop: int) -> None:
         """Enter the range's changes of label in `self.table`, or in one to be added to it."""
 

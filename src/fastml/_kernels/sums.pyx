@@ -12,7 +12,7 @@ from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 from numpy cimport ndarray
 
-from fastml._kernels.arrays cimport data, doubles, reals, scratch
+from fastml._kernels.arrays cimport data, doubles, new_matrix, reals, scratch
 from fastml._kernels.simd cimport (
     DOUBLES, WORDS, bits_unequal, load_wide, lowest_bit, prefetch_all, real, splat_wide, sum_wide,
     wide, words,
@@ -153,7 +153,8 @@ cdef class Sums:
         self.count = X.shape[0]
         self.width = X.shape[1]
         self.k = anchors.shape[0]
-        self.table = self.new_table()
+        self.table = new_matrix(self.k, HEAD + self.width, cnp.NPY_FLOAT64)
+        self.table.fill(0)
         self.cells = doubles(self.table)
         self.counted = <int32_t*>scratch(self.owner, self.count * sizeof(int32_t))
         self.anchors = <real*>scratch(self.owner, self.k * self.width * sizeof(real))
@@ -161,10 +162,6 @@ cdef class Sums:
         self.dropped = <unsigned char*>scratch(self.owner, self.k)
         memset(self.counted, -1, self.count * sizeof(int32_t))
         memcpy(self.anchors, reals(anchors), self.k * self.width * sizeof(real))
-
-    cpdef ndarray new_table(self):
-        cdef cnp.npy_intp[2] shape = [self.k, HEAD + self.width]
-        return cnp.PyArray_ZEROS(2, shape, cnp.NPY_FLOAT64, 0)
 
     cdef inline Totals* totals(self, double* cells, Py_ssize_t cluster) noexcept nogil:
         return <Totals*>(cells + cluster * (HEAD + self.width))

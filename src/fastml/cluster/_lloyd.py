@@ -7,6 +7,7 @@ import numpy as np
 
 from fastml._core.clusters import MEMBERS, ClusterSums
 from fastml._core.codes import byte_speedup, choose_frame, encode_panels
+from fastml._core.index import Index
 from fastml._core.machine import aligned
 from fastml._core.matrices import Pairs
 from fastml._core.metric import Final, Metric
@@ -16,6 +17,7 @@ from fastml._kernels import assignment, matrix, partition
 from fastml.cluster._base import inertia_of, nearest_centres
 from fastml.cluster._sample import Sample
 
+_DISTRICT = 16
 _LEAST_INERTIA = 1e-290  # a smaller one may have underflowed, and cannot show a run's progress
 
 
@@ -43,9 +45,11 @@ class Lloyd:
         speedup = byte_speedup(rows)
         words = lanes * rows.itemsize // 4
         padded = k + -k % words
-        if speedup and 45 + padded * (width / speedup + 16) * 0.14 / words < 0.8 * self.row_cost:
+        # Districts hold 16 copies of the centres, and in many dimensions they rule nothing out.
+        self.districts = width <= 6 and 2 * _DISTRICT <= k <= len(rows) / 32
+        if speedup and not self.districts and 45 + padded * (width / speedup + 16) * 0.14 / words < 0.8 * self.row_cost:
             centre, unit = choose_frame(rows)
-            codes = np.empty((len(rows), assignment.code_words(rows)), np.int32)
+            codes = aligned((len(rows), assignment.code_words(rows)), np.dtype(np.int32))
             encode = partial(assignment.encode_rows, rows, centre, unit, codes)
             run_chunks(encode, len(rows), 20 + width / 4, sample.n_jobs)
             self.codes = codes, centre, unit
@@ -101,85 +105,100 @@ class _State:
             self.assignment.start_screening(self.codes[0], self.codes[2], self.order)
         self.sums = ClusterSums(sample.rows, sample.weights, self.labels, centres, sample.n_jobs)
         self.examined = len(sample.rows)
+        self.districts = False  # which need labels
         self._assign()
-        self._update(len(sample.rows))
+        self.changed = len(sample.rows)
+        self.districts = lloyd.districts
 
     def move(self) -> None:
         """One step: move the centres to their means, and follow them."""
         self.sums.kernel.move(self.centres, self.sample.spherical, self.moves)
         self.assignment.drift(self.moves)
-        self._update(self._assign())
+        self._assign()
 
     def adopt_far_rows(self) -> None:
         """Before a move, give each empty cluster one row, to which its centre will go."""
         empty, far = self._far_rows()
         self.labels[far] = empty
-        self._update(self.changed + len(far))
+        self._forget()
+        self.changed += len(far)
+        self.sums.update(len(far))
+        self._review()
 
     def jump_to_far_rows(self) -> bool:
         """After the last move, put empty clusters' centres on rows, if any row is off a centre."""
         empty, far = self._far_rows()
         self.centres[empty] = self.sample.rows[far]
-        self._update(self._assign())
+        self._forget()
+        self._assign()
         return len(far) > 0
+
+    def _forget(self) -> None:
+        """Labels or centres have changed behind the margins' back."""
+        self.assignment.forget()
+        self.examined = len(self.labels)
 
     def _spacing(self) -> float:
         """A typical distance between close centres, if comparing all pairs each step is cheap."""
         k = len(self.centres)
-        if not 2 < k < len(self.labels) / 400:
+        if not 2 < k < len(self.labels) / 400 or k * (self.centres.size + 40 * k) > 2e8:
             return 0
         few = self.centres[:: k // 32 + 1]
         gaps = Pairs(few, self.centres, "euclidean", {}, self.sample.n_jobs).matrix()
         spacing = float(np.median(np.partition(gaps, 1, axis=1)[:, 1]))
         return spacing if 1e-300 < spacing < 1e300 else 0
 
-    def _update(self, changed: int) -> None:
-        self.changed = changed
-        self.sums.update(changed)
+    def _review(self) -> None:
         review = self.sums.kernel.review(self.centres, self.sample.spherical)
         self.inertia, self.inertia_at_means, self.shift, self.empty = review
 
-    def _assign(self) -> int:
-        """Returns how many labels changed."""
+    def _assign(self) -> None:
         count, n_jobs = len(self.labels), self.sample.n_jobs
         if self.codes:
             _, centre, unit = self.codes
             self.assignment.take_codes(
                 encode_panels(self.centres[self.order], centre, unit, n_jobs)
             )
+        elif self.districts:
+            index = Index(self.centres, Metric(2), queries=len(self.centres), n_jobs=n_jobs)
+            self.assignment.draw_districts(*index.nearest(self.centres, _DISTRICT + 1, None, n_jobs))
         cost = 1 + self.row_cost * max(self.examined / count, 0.2)
-        changed = self.examined = tiled = 0
-        for part in run_chunks(self.assignment.assign, count, cost, n_jobs, multiple=64):
-            changed += part[0]
+        self.changed = self.examined = tiled = 0
+        for part in self.sums.relabel(self.assignment.assign, cost):
+            self.changed += part[0]
             self.examined += part[1]
             tiled += part[2]
-        if self.codes and 2 * tiled > self.examined > count / 4:  # bytes tell too little apart
-            self.codes = None
-            self.assignment.stop_screening()
-        return changed
+        if (self.codes or self.districts) and 2 * tiled > self.examined > count / 4:
+            self.codes, self.districts = None, False  # they settle too few rows to pay
+            self.assignment.drop_shortcuts()
+        self._review()
 
     def _far_rows(self) -> tuple[Indices, Indices]:
         """Empty clusters, and for each a distinct row among the farthest from their centres."""
         rows, weights = self.sample.rows, self.sample.weights
-        distances = np.empty(len(rows), rows.dtype)
-
-        def measure(start: int, stop: int) -> None:
-            own = self.centres.take(self.labels[start:stop], axis=0)
-            matrix.paired(rows[start:stop], own, 2, Final.ROOT, distances[start:stop], 0, len(own))
-
-        run_chunks(measure, len(rows), 10 + rows.shape[1], self.sample.n_jobs)
-        if weights is not None:
-            distances[weights == 0] = 0
-        if self.sample.spherical:  # a centre is this far even from the one direction that it holds
-            distances[distances < 4 * np.finfo(rows.dtype).eps] = 0
         empty = np.flatnonzero(self.sums.kernel.table[:, MEMBERS] == 0)
-        few = min(len(rows), 64 * len(empty))
-        far = np.flatnonzero((distances >= np.partition(distances, -few)[-few]) & (distances > 0))
-        far = far[np.argsort(-distances[far], kind="stable")[:few]]
+        # A unit centre is this far even from the one direction that it holds.
+        least = 4 * np.finfo(rows.dtype).eps if self.sample.spherical else 0
+
+        def farthest(distances: Floats) -> Indices:
+            few = min(len(distances), 64 * len(empty))
+            limit = np.partition(distances, -few)[-few] if few else 0
+            far = np.flatnonzero((distances >= limit) & (distances > least))
+            return far[np.argsort(-distances[far], kind="stable")[:few]]
+
+        def measure(start: int, stop: int) -> tuple[Indices, Floats]:
+            own, distances = self.centres.take(self.labels[start:stop], 0), np.empty(stop - start, rows.dtype)
+            matrix.paired(rows[start:stop], own, 2, Final.ROOT, distances, 0, len(own))
+            if weights is not None:
+                distances[weights[start:stop] == 0] = 0
+            far = farthest(distances)
+            return start + far, distances[far]
+
+        parts = run_chunks(measure, len(rows), 3 + rows.shape[1] / 2, self.sample.n_jobs)
+        places, distances = map(np.concatenate, zip(*parts, strict=True))
+        far = places[farthest(distances)]
         distinct = {rows[row].tobytes(): row for row in far[::-1]}
         far = far[np.isin(far, list(distinct.values()))][: len(empty)]
-        self.assignment.forget()
-        self.examined = len(rows)
         return empty[: len(far)], far
 
 

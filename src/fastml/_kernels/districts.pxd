@@ -1,0 +1,85 @@
+"""A row that has a label is measured against its centre's district first: the DISTRICT nearest centres.
+
+In few dimensions, the triangle inequality then mostly shows that no centre outside can be nearer.
+Here the centres are in the lanes, so rows of any label go together.
+"""
+
+from libc.math cimport INFINITY
+
+from fastml._kernels.metric cimport Metric, Two, fold
+from fastml._kernels.nearest cimport keep_two
+from fastml._kernels.panels cimport transpose
+from fastml._kernels.simd cimport (
+    LANES, LARGEST, as_reals, minimum, real, splat, splat_integer, square_root, vec,
+)
+
+cdef enum:
+    DISTRICT = 16
+    DISTRICT_GROUPS = DISTRICT // LANES
+
+
+cdef struct District:
+    vec* groups  # the members, packed
+    int home  # the place of the centre whose district it is
+    double edge  # no other centre is nearer to that one
+    Py_ssize_t[DISTRICT] members  # ascending
+
+
+cdef struct Ranking:  # of LANES rows
+    vec place  # integers: the first member that has the least sum
+    vec best  # distances
+    vec second
+    vec home
+
+
+cdef inline void draw_district(
+    Py_ssize_t centre, const Py_ssize_t* nearest, District* district
+) noexcept nogil:
+    """From a centre's DISTRICT nearest. If it is not among them, they are equal and the edge is 0."""
+    cdef int member, other, place
+    district.home = 0
+    for member in range(DISTRICT):
+        place = 0
+        for other in range(DISTRICT):
+            place += nearest[other] < nearest[member]
+        district.members[place] = nearest[member]
+        if nearest[member] == centre:
+            district.home = place
+
+
+cdef inline void rank_districts(
+    const Metric* metric, const real** rows, const District** districts, Ranking* out
+) noexcept nogil:
+    """For LANES rows, each no longer than a block, so that these sums are the tile's."""
+    cdef vec[DISTRICT_GROUPS][LANES] sums
+    cdef vec[DISTRICT_GROUPS] totals
+    cdef Py_ssize_t width = metric.width
+    cdef const vec* groups
+    cdef Py_ssize_t feature
+    cdef int lane, group, home
+    cdef vec gap
+    for lane in range(LANES):
+        groups = districts[lane].groups
+        for group in range(DISTRICT_GROUPS):
+            totals[group] = splat(0)
+        for feature in range(width):
+            for group in range(DISTRICT_GROUPS):
+                gap = groups[group * width + feature] - splat(rows[lane][feature])
+                totals[group] = fold(<Two*>NULL, metric, totals[group], gap)
+        for group in range(DISTRICT_GROUPS):
+            sums[group][lane] = totals[group]
+    for lane in range(LANES):
+        home = districts[lane].home
+        (<real*>&out.home)[lane] = (<real*>&sums[<unsigned>home // LANES][lane])[<unsigned>home % LANES]
+
+    cdef vec place = as_reals(splat_integer(0))
+    cdef vec best = splat(INFINITY)
+    cdef vec second = splat(INFINITY)
+    for group in range(DISTRICT_GROUPS):
+        transpose(sums[group])
+        for lane in range(LANES):
+            keep_two(sums[group][lane], group * LANES + lane, &best, &second, &place)
+    out.place = place
+    out.best = square_root(best)
+    out.second = square_root(minimum(second, splat(LARGEST)))
+    out.home = square_root(out.home)

@@ -27,13 +27,21 @@ from fastml.preprocessing import StandardScaler
 
 # Where the defaults do not suit the checks' tiny data.
 ARGUMENTS = {
+    "KMeans": {"n_clusters": 2},
     "KNeighborsClassifierCV": {"n_neighbors": (1, 3)},
     "KNeighborsRegressorCV": {"n_neighbors": (1, 3)},
     "SelectKBest": {"k": 1},
 }
 
 # Estimator name -> check name -> why it fails. A check that starts to pass must leave the table.
-EXPECTED_FAILURES: dict[str, dict[str, str]] = {}
+EXPECTED_FAILURES = {
+    name: {
+        "check_sample_weight_equivalence_on_dense_data": (
+            "A seed draws other rows from shuffled, weighted data than from repeated data."
+        )
+    }
+    for name in ("KMeans", "MiniBatchKMeans")
+}
 
 # scikit-learn runs these only on its own estimators, or only on its own bases' subclasses.
 UNLISTED_CHECKS = {

@@ -147,7 +147,7 @@ def _as_words(array: Array) -> Floats:
         return as_floats(array, "X")
     if array.itemsize < 4:
         return array.astype(np.float32, order="C")
-    return np.require(array, requirements="CA").view(
+    return np.require(array, requirements=["C", "A"]).view(
         np.float32 if array.itemsize == 4 else np.float64
     )
 

@@ -54,7 +54,7 @@ def test_blocks_fill_exactly_the_result(layout, height, length, width, p, parts,
     cells = np.full(expected.size + 2 * GUARD, -1, dtype)
     out = cells[GUARD:-GUARD].reshape(expected.shape)
     for block in matrices._blocks(len(X), len(Y), width, parts, upper):
-        assert matrix.fill(X, Y, p, Final.ROOT, layout, out, block)
+        assert matrix.fill(X, Y, p, Final.ROOT, False, layout, out, block)
     assert_allclose(out, expected, rtol=reference.TOLERANCE[dtype])
     assert (np.r_[cells[:GUARD], cells[-GUARD:]] == -1).all()
     if layout == Layout.SYMMETRIC:

@@ -77,7 +77,7 @@ def test_an_error_stops_the_other_tasks_and_reaches_the_caller(threads):
     def task(item):
         started.append(item)
         barrier.wait()
-        if item == 1:
+        if item != 0:
             raise KeyError(item)
         for _ in range(1000 * HANG):
             check_cancelled()
@@ -86,7 +86,7 @@ def test_an_error_stops_the_other_tasks_and_reaches_the_caller(threads):
 
     with pytest.raises(KeyError):
         run(task, range(50))
-    assert set(started) == {0, 1}
+    assert set(started) == {0, 25}  # the first of each thread's share
     assert run(abs, [-1, -2, -3]) == [1, 2, 3]
 
 

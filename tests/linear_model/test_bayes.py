@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
-import rational
 import scipy.stats
 import sklearn.linear_model
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastml.exceptions import ConvergenceWarning, NotFittedError
 from fastml.linear_model import BayesianRidge
+
+import rational
 
 Z90 = scipy.stats.norm.ppf(0.95)
 

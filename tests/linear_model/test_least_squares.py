@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
-import rational
 import scipy.linalg
 import scipy.stats
 import sklearn.linear_model
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastml.linear_model import LinearRegression
+
+import rational
 
 T = 1.7e9
 A, B = np.arange(6.0), np.array([0.0, 1, 0, 1, 1, 0])

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-import rational
 import sklearn.linear_model
 from numpy.testing import assert_allclose
 
 from fastml.linear_model import Ridge
+
+import rational
 
 
 def test_no_penalty_gives_the_smallest_weights():

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-import rational
 import sklearn.linear_model
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GroupKFold
 
 from fastml.linear_model import Ridge, RidgeCV
+
+import rational
 
 
 def plain(rng):

@@ -86,7 +86,11 @@ class ClusterSums:
             self._tables = aligned((parts, *kernel.table.shape), kernel.table.dtype)
 
         def tally_part(part: int) -> Counts:
-            start, stop, table = count * part // parts, count * (part + 1) // parts, self._tables[part]
+            start, stop, table = (
+                count * part // parts,
+                count * (part + 1) // parts,
+                self._tables[part],
+            )
             counts = first(start, stop)
             table.fill(0)
             kernel.tally(table, start, stop)

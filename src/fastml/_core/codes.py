@@ -8,7 +8,7 @@ import numpy as np
 
 from fastml._core.machine import aligned
 from fastml._core.threads import run_chunks
-from fastml._core.types import Array, Floats
+from fastml._core.types import Array, Floats, Indices
 from fastml._kernels import search
 
 WIDEST = 1 << 16  # features; a longer dot product of bytes could overflow
@@ -30,9 +30,12 @@ def build_codes(rows: Floats, n_jobs: int | None) -> Codes:
     return Codes(centre, unit, encode_panels(rows, centre, unit, n_jobs))
 
 
-def encode_panels(rows: Floats, centre: Floats, unit: float, n_jobs: int | None) -> Array:
+def encode_panels(
+    rows: Floats, centre: Floats, unit: float, n_jobs: int | None, order: Indices | None = None
+) -> Array:
+    """The codes of the rows, or of `rows[order]`."""
     panels = aligned((search.code_bytes(rows),), np.dtype(np.uint8))
-    encode = partial(search.encode, rows, centre, unit, panels)
+    encode = partial(search.encode, rows, order, centre, unit, panels)
     run_chunks(encode, len(rows), 20 + rows.shape[1] / 4, n_jobs, multiple=64)
     return panels
 

@@ -10,10 +10,8 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from fastml._core.types import Array
-from fastml._kernels import values
 
 _ROOT = Path("/")
-_ANY_FLOATS = np.empty(0)  # picks a build of the kernel; either would do
 _LARGE = 1 << 28  # bytes; asking the system would slow a smaller result noticeably
 
 
@@ -50,8 +48,10 @@ def allocate(shape: tuple[int, ...], dtype: np.dtype[np.generic], remedy: str) -
 
 def aligned(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Array:
     """`np.empty`, starting on a cache line so that no vector straddles two."""
-    block = values.aligned_bytes(_ANY_FLOATS, math.prod(shape) * dtype.itemsize)
-    return block.view(dtype).reshape(shape)
+    size = math.prod(shape) * dtype.itemsize
+    block = np.empty(size + 64, np.uint8)
+    start = -block.__array_interface__["data"][0] % 64
+    return block[start : start + size].view(dtype).reshape(shape)
 
 
 def _group_limits(controller: str, version_1_files: list[str]) -> Iterator[list[int]]:

@@ -56,8 +56,8 @@ def small_matrix(X: Data, Y: Data, metric: MetricLike, params: Mapping[str, Any]
         return None
     if not params and (plain := _AS_THEY_ARE.get(metric)):
         return matrix.small(X, Y, *plain)
-    if metric == "minkowski" and len(params) == 1 and type(p := params.get("p")) in (int, float):
-        return matrix.small(X, Y, p, Final.ROOT)
+    if metric == "minkowski" and len(params) == 1 and type(params.get("p")) in (int, float):
+        return matrix.small(X, Y, params["p"], Final.ROOT)
     return None
 
 

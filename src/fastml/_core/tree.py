@@ -12,6 +12,8 @@ from fastml._kernels import partition
 
 FANOUT = 16
 LEAF_SIZE = 96  # cells are cut until they hold about this many rows or fewer
+FULL_LEAF = 64
+USUAL_LEAVES = 13  # full ones under a node; aiming at 16 would overfill many
 DEEPEST = 40  # levels; only contrived data gets here, and is then left in large leaves
 OVERRUN = 3  # groups that a search may read beyond the last leaf
 FIRST, COUNT, PLACE, UNIFORM = range(4)
@@ -26,7 +28,10 @@ class Tree(NamedTuple):
 
 
 def build_tree(rows: Floats, n_jobs: int | None) -> Tree:
-    order, levels = _divide(rows, LEAF_SIZE, n_jobs)
+    if rows.shape[1] > 4:  # a query reads many leaves, which repays the work of filling them
+        order, levels = _divide(rows, USUAL_LEAVES * FULL_LEAF, FULL_LEAF, n_jobs)
+    else:
+        order, levels = _divide(rows, LEAF_SIZE, 0, n_jobs)
     children = np.concatenate(levels)
     counts, places = children[..., COUNT], children[..., PLACE]
     present = (counts > 0) | (places > 0)
@@ -55,22 +60,33 @@ def build_tree(rows: Floats, n_jobs: int | None) -> Tree:
 
 def spatial_order(rows: Floats, cell_size: int, n_jobs: int | None) -> Indices:
     """An order in which rows come in cells of close neighbours."""
-    return _divide(rows, cell_size, n_jobs)[0]
+    return _divide(rows, cell_size, 0, n_jobs)[0]
 
 
-def _divide(rows: Floats, leaf_size: int, n_jobs: int | None) -> tuple[Indices, list[Indices]]:
-    """The order of the rows, and each level's children, with nodes numbered level by level."""
+def _divide(
+    rows: Floats, cell_size: int, leaf_size: int, n_jobs: int | None
+) -> tuple[Indices, list[Indices]]:
+    """The order of the rows, and each level's children, with nodes numbered level by level.
+
+    With a `leaf_size` of 0, the cells are the leaves.
+    """
     order = np.arange(len(rows))
     firsts, counts = np.array([0]), np.array([len(rows)])
     levels: list[Indices] = []
     nodes = 1
     while len(counts):
         sizes = np.zeros((len(counts), FANOUT), np.intp)
-        split = partial(partition.split, rows, order, firsts, counts, leaf_size, sizes)
+        split = partial(
+            partition.split, rows, order, firsts, counts, cell_size, leaf_size > 0, sizes
+        )
         run_chunks(split, len(counts), 5 * counts.mean() + 500 * rows.shape[1], n_jobs)
         sizes = np.take_along_axis(sizes, np.argsort(sizes == 0, axis=1, kind="stable"), axis=1)
         starts = firsts[:, None] + sizes.cumsum(axis=1) - sizes
-        inner = (sizes > 2 * leaf_size) & (sizes < counts[:, None]) & (len(levels) < DEEPEST)
+        inner = (
+            (sizes > 2 * (leaf_size or cell_size))
+            & (sizes < counts[:, None])
+            & (len(levels) < DEEPEST)
+        )
         firsts, counts = starts[inner], sizes[inner]
 
         level = np.zeros((*sizes.shape, 4), np.intp)

@@ -62,13 +62,20 @@ cdef inline ndarray new_matrix(cnp.npy_intp height, cnp.npy_intp width, int type
     return cnp.PyArray_EMPTY(2, shape, type_number, 0)
 
 
-cdef inline void* scratch(list owner, Py_ssize_t size) except NULL:
-    """`size` bytes that start on a cache line, and live as long as `owner`.
-
-    A large block gets whole huge pages, which numpy asks for from 4 MB on. Clearing one takes a
-    twentieth of the time that 512 page faults do.
-    """
-    cdef Py_ssize_t unit = 64 if size < HUGE_PAGE // 2 else HUGE_PAGE
+cdef inline void* aligned_block(list owner, Py_ssize_t size, Py_ssize_t unit) except NULL:
     cdef ndarray block = new_array((size + 2 * unit - 1) & -unit, cnp.NPY_UINT8)
     owner.append(block)
     return <void*>((<uintptr_t>cnp.PyArray_DATA(block) + unit - 1) & -unit)
+
+
+cdef inline void* scratch(list owner, Py_ssize_t size) except NULL:
+    """`size` bytes that start on a cache line, and live as long as `owner`."""
+    return aligned_block(owner, size, 64)
+
+
+cdef inline void* huge_scratch(list owner, Py_ssize_t size) except NULL:
+    """`scratch` that one thread will fill. If large, it gets whole huge pages.
+
+    numpy asks for those from 4 MB on, and one costs a twentieth of what 512 page faults do.
+    """
+    return aligned_block(owner, size, 64 if size < HUGE_PAGE // 2 else HUGE_PAGE)

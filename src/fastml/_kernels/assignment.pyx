@@ -15,7 +15,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 from numpy cimport ndarray
 
-from fastml._kernels.arrays cimport data, doubles, indices, reals, scratch
+from fastml._kernels.arrays cimport data, doubles, huge_scratch, indices, reals, scratch
 from fastml._kernels.brackets cimport HEAD, ZONES, Bracket, Screen, Shortlist, measure, shortlist
 from fastml._kernels.codes cimport (
     CODE_PANEL, Frame, Rounding, encode_query, rounding_bytes, word_count,
@@ -152,7 +152,7 @@ cdef class Assignment:
         self.margins.unit = 64 / spacing if spacing else 1
         self.margins.top = (1 << TIERS // 4) - 1 if spacing else 1
         self.margins.drifts = <double*>scratch(self.owner, self.drift_bytes())
-        self.margins.deadlines = <double*>scratch(self.owner, self.margin_bytes())
+        self.margins.deadlines = <double*>huge_scratch(self.owner, self.margin_bytes())
         self.margins.accounts = <int32_t*>(self.margins.deadlines + self.count)
         self.forget()
 
@@ -258,7 +258,8 @@ cdef class Assignment:
     cdef void examine(self, Work* work, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         """Screen the rows whose margin is used up, or queue them for the tile."""
         cdef Py_ssize_t[BLOCK] listed
-        cdef Py_ssize_t* due = &listed[0] if self.row_codes or self.districts else &work.undecided[work.waiting]
+        cdef bint shortcut = self.row_codes != NULL or self.districts != NULL
+        cdef Py_ssize_t* due = &listed[0] if shortcut else &work.undecided[work.waiting]
         cdef Margins margins = self.margins
         cdef Py_ssize_t count = 0
         cdef Py_ssize_t row
@@ -273,7 +274,9 @@ cdef class Assignment:
         else:
             work.waiting += count
 
-    cdef void try_districts(self, Work* work, const Py_ssize_t* rows, Py_ssize_t count) noexcept nogil:
+    cdef void try_districts(
+        self, Work* work, const Py_ssize_t* rows, Py_ssize_t count
+    ) noexcept nogil:
         """Settle the rows whose nearest centre must be in their district."""
         cdef Metric metric = self.centres.metric  # copies, which no store can change
         cdef Margins margins = self.margins

@@ -110,16 +110,23 @@ cdef inline void encode_query(
 
 
 cdef inline void encode_panel(
-    const Frame* frame, const real* rows, Py_ssize_t count, void* scratch, CodePanel* panel
+    const Frame* frame,
+    const real* rows,
+    const Py_ssize_t* order,
+    Py_ssize_t first,
+    Py_ssize_t stop,
+    void* scratch,
+    CodePanel* panel,
 ) noexcept nogil:
-    """Encode up to CODE_PANEL rows. The last one fills spare lanes."""
+    """Encode a panel's worth of `rows[order[first:stop]]`. The last row fills spare lanes."""
     cdef int32_t* out = <int32_t*>(panel + 1)
     cdef const int32_t* codes = NULL
     cdef Rounding rounding = Rounding(0, 0, 0, 0)
-    cdef Py_ssize_t lane, word
+    cdef Py_ssize_t lane, row, word
     for lane in range(CODE_PANEL):
-        if lane < count:
-            codes = round_row(frame, rows + lane * frame.width, 127, scratch, &rounding)
+        if first + lane < stop:
+            row = order[first + lane] if order else first + lane
+            codes = round_row(frame, rows + row * frame.width, 127, scratch, &rounding)
         for word in range(word_count(frame.width)):
             out[word * CODE_PANEL + lane] = codes[word]
         (<float*>panel.scales)[lane] = rounding.scale

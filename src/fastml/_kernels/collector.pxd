@@ -8,7 +8,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport realloc
 
-from fastml._kernels.entries cimport follows, partition, sort_entries
+from fastml._kernels.entries cimport follows, select, sort_entries
 from fastml._kernels.simd cimport (
     COLS, INTEGER_MAX, LANES, as_integers, as_reals, at_most, bits, choose, divide_up, first_lanes,
     integer, ivec, least_lane, less, less_integers, lowest_bit, mask, maximum, minimum, real,
@@ -94,18 +94,10 @@ cdef inline void insert(
 
 cdef inline void thin(Collector* best) noexcept nogil:
     """Keep only the best k of a pool that holds at least as many."""
-    cdef Py_ssize_t first = 0
-    cdef Py_ssize_t stop = best.count
-    cdef Py_ssize_t place = -1
-    while place != best.k - 1:
-        place = first + partition(best.keys + first, best.ids + first, stop - first)
-        if place < best.k - 1:
-            first = place + 1
-        else:
-            stop = place
+    select(best.keys, best.ids, best.count, best.k - 1)
     best.count = best.k
-    best.bound = best.keys[place]
-    best.last = best.ids[place]
+    best.bound = best.keys[best.k - 1]
+    best.last = best.ids[best.k - 1]
 
 
 cdef inline void grow(Collector* best) noexcept nogil:

@@ -1,4 +1,4 @@
-"""A row that has a label is measured against its centre's district first: the DISTRICT nearest centres.
+"""A row with a label first tries its centre's district: the DISTRICT centres nearest to that one.
 
 In few dimensions, the triangle inequality then mostly shows that no centre outside can be nearer.
 Here the centres are in the lanes, so rows of any label go together.
@@ -35,7 +35,7 @@ cdef struct Ranking:  # of LANES rows
 cdef inline void draw_district(
     Py_ssize_t centre, const Py_ssize_t* nearest, District* district
 ) noexcept nogil:
-    """From a centre's DISTRICT nearest. If it is not among them, they are equal and the edge is 0."""
+    """If the centre is not among its own nearest, they all equal it, so any is as good a home."""
     cdef int member, other, place
     district.home = 0
     for member in range(DISTRICT):
@@ -56,7 +56,8 @@ cdef inline void rank_districts(
     cdef Py_ssize_t width = metric.width
     cdef const vec* groups
     cdef Py_ssize_t feature
-    cdef int lane, group, home
+    cdef unsigned home
+    cdef int lane, group
     cdef vec gap
     for lane in range(LANES):
         groups = districts[lane].groups
@@ -70,7 +71,7 @@ cdef inline void rank_districts(
             sums[group][lane] = totals[group]
     for lane in range(LANES):
         home = districts[lane].home
-        (<real*>&out.home)[lane] = (<real*>&sums[<unsigned>home // LANES][lane])[<unsigned>home % LANES]
+        (<real*>&out.home)[lane] = (<real*>&sums[home // LANES][lane])[home % LANES]
 
     cdef vec place = as_reals(splat_integer(0))
     cdef vec best = splat(INFINITY)

@@ -50,6 +50,18 @@ cdef inline Py_ssize_t partition(real* keys, integer* ids, Py_ssize_t count) noe
     return lower
 
 
+cdef inline void select(real* keys, integer* ids, Py_ssize_t count, Py_ssize_t rank) noexcept nogil:
+    """Put the entry of this rank in its place, with all that precede it before it."""
+    cdef Py_ssize_t first = 0
+    cdef Py_ssize_t place = -1
+    while place != rank:
+        place = first + partition(keys + first, ids + first, count - first)
+        if place < rank:
+            first = place + 1
+        else:
+            count = place
+
+
 cdef inline void sort_short(
     const real* keys, const integer* ids, Py_ssize_t count, real* out_keys, integer* out_ids
 ) noexcept nogil:
@@ -96,7 +108,9 @@ cdef inline Py_ssize_t sorting_bytes(Py_ssize_t count) noexcept nogil:
     return (count + SHORT) * (sizeof(real) + sizeof(integer))
 
 
-cdef inline void sort_entries(real* keys, integer* ids, Py_ssize_t count, void* spare) noexcept nogil:
+cdef inline void sort_entries(
+    real* keys, integer* ids, Py_ssize_t count, void* spare
+) noexcept nogil:
     """Deal the entries into buckets of equal width, and sort each run of those that is short."""
     cdef real* dealt_keys = <real*>spare
     cdef integer* dealt_ids = <integer*>(dealt_keys + count + SHORT)
@@ -130,5 +144,6 @@ cdef inline void sort_entries(real* keys, integer* ids, Py_ssize_t count, void* 
     start = 0
     for bucket in range(buckets):
         if bucket + 1 == buckets or ends[bucket + 1] - start > SHORT:
-            sort_into(dealt_keys + start, dealt_ids + start, ends[bucket] - start, keys + start, ids + start)
+            count = ends[bucket] - start
+            sort_into(dealt_keys + start, dealt_ids + start, count, keys + start, ids + start)
             start = ends[bucket]

@@ -136,7 +136,9 @@ cdef struct Limits:  # of the nonzero magnitudes in tame rows
 cdef Limits tame_limits(const Metric* metric, double p) noexcept nogil:
     if not metric.rooted:
         return Limits(0, LARGEST)
-    return Limits(2 * pow(metric.floor, 1 / p) / EPSILON, pow(LARGEST / 2 / metric.width, 1 / p) / 2)
+    cdef double least_gap = pow(metric.floor, 1 / p)
+    cdef double largest_gap = pow(LARGEST / 2 / metric.width, 1 / p)
+    return Limits(2 * least_gap / EPSILON, largest_gap / 2)
 
 
 cdef Verdict survey(const real* values, Py_ssize_t count, Limits limits) noexcept nogil:
@@ -172,7 +174,8 @@ cdef bint fill_by_tiles(
         part = Range(part.stop, min(part.stop + step, columns.stop))
         count = part.stop - part.start
         pack_panels(Y + part.start * width, NULL, count, width, panels)
-        of_both = min(of_rows, EXTREME if thin else survey(Y + part.start * width, count * width, limits))
+        of_both = EXTREME if thin else survey(Y + part.start * width, count * width, limits)
+        of_both = min(of_both, of_rows)
         if of_both == NOT_FINITE:
             return False
         metric.fragile = metric.rooted and of_both == EXTREME  # so that duplicates cost nothing
@@ -258,10 +261,13 @@ def small(ndarray X not None, other, double p, int final):
         return None
     cdef Py_ssize_t height = X.shape[0]
     cdef Py_ssize_t length = Y.shape[0]
-    if (height + 10.0) * (length + PANEL) * (X.shape[1] + 20) > SMALL or height > 4 * max(length, 32):
+    cdef double terms = (height + 10.0) * (length + PANEL) * (X.shape[1] + 20)
+    if terms > SMALL or height > 4 * max(length, 32):  # a tall one is quicker transposed
         return None
     cdef ndarray out = new_matrix(height, length, real_type())
-    return out if fill_block(X, Y, p, final, False, DIRECT, out, Range(0, height), Range(0, length)) else None
+    if fill_block(X, Y, p, final, False, DIRECT, out, Range(0, height), Range(0, length)):
+        return out
+    return None
 
 
 def paired(

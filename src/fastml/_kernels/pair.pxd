@@ -24,6 +24,7 @@ cdef inline double fold_pair(
     cdef Py_ssize_t feature = 0
     cdef Py_ssize_t stop
     cdef vec[CHAINS] sums
+    cdef vec gaps
     cdef double total = 0
     cdef int chain
     while feature < width:
@@ -32,7 +33,8 @@ cdef inline double fold_pair(
             sums[chain] = splat(0)
         while feature + CHAINS * LANES <= stop:
             for chain in range(CHAINS):
-                sums[chain] = fold(order, metric, sums[chain], load(a + feature) - load(b + feature))
+                gaps = load(a + feature) - load(b + feature)
+                sums[chain] = fold(order, metric, sums[chain], gaps)
                 feature += LANES
         while feature + LANES <= stop:
             sums[0] = fold(order, metric, sums[0], load(a + feature) - load(b + feature))

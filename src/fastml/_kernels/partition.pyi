@@ -5,14 +5,17 @@ def split(
     order: Indices,
     firsts: Indices,
     counts: Indices,
-    leaf_size: int,
+    cell_size: int,
+    into_leaves: bool,
     sizes: Indices,
     start: int,
     stop: int,
 ) -> None:
     """Sort each node's part of `order` into 16 cells, and add their sizes to its row of `sizes`.
 
-    Equal rows share a cell. Unless all its rows are equal, a node fills at least two.
+    Cuts aim at cells of `cell_size`, now or on a later level, and keep equal rows together. Unless
+    all its rows are equal, a node fills at least two. With `into_leaves`, a node of at most 16
+    leaves of 64 rows is cut into full ones instead.
     """
 
 def lanes(X: Floats) -> int:

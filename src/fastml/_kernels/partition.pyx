@@ -7,9 +7,10 @@ from libc.string cimport memcpy
 from numpy cimport ndarray
 
 from fastml._kernels.arrays cimport indices, reals, scratch
+from fastml._kernels.entries cimport select
 from fastml._kernels.panels cimport pack
 from fastml._kernels.simd cimport (
-    LANES, divide_up, greatest_lane, least_lane, maximum, minimum, prefetch, real, vec,
+    LANES, divide_up, greatest_lane, integer, least_lane, maximum, minimum, prefetch, real, vec,
 )
 from fastml._kernels.tree cimport DEPTH, FANOUT, Child
 
@@ -18,6 +19,7 @@ cnp.import_array()
 cdef enum:
     SAMPLE = 16  # rows for each child, from which a node's cuts are chosen
     AHEAD = 16  # rows between a prefetch and its use
+    LEAF = 64  # rows in a full leaf: whole panels on every target
 
 
 # A binary tree in heap order, from 1. A row goes right if its feature exceeds the value.
@@ -111,9 +113,9 @@ cdef void cut_anywhere(const Node* node, Cuts* cuts) noexcept nogil:
                 return
 
 
-cdef Cuts plan(const Node* node, Py_ssize_t leaf_size) noexcept nogil:
+cdef Cuts plan(const Node* node, Py_ssize_t cell_size) noexcept nogil:
     cdef const real* sample[FANOUT * SAMPLE]
-    cdef double halvings = log2(<double>node.count / leaf_size)
+    cdef double halvings = log2(<double>node.count / cell_size)
     cdef double levels = max(1.0, ceil((halvings - 0.5) / DEPTH))
     cdef uint64_t fraction = 0
     cdef Py_ssize_t size, row
@@ -123,17 +125,13 @@ cdef Cuts plan(const Node* node, Py_ssize_t leaf_size) noexcept nogil:
     for row in range(size):  # steps of the golden ratio spread any prefix evenly
         fraction += 0x9E3779B97F4A7C15ULL
         sample[row] = node.rows + node.members[(fraction >> 32) * node.count >> 32] * node.width
-    choose_cuts(node, &cuts, 1, sample, size, <double>leaf_size * size / node.count)
+    choose_cuts(node, &cuts, 1, sample, size, <double>cell_size * size / node.count)
     if cuts.values[1] == INFINITY:
         cut_anywhere(node, &cuts)
     return cuts
 
 
-cdef void distribute(
-    const Node* node, const Cuts* cuts, unsigned char* cells, Py_ssize_t* spare, Py_ssize_t* sizes
-) noexcept nogil:
-    """Sort the members by cell, keeping their order within each."""
-    cdef Py_ssize_t[FANOUT] places
+cdef void classify(const Node* node, const Cuts* cuts, unsigned char* cells) noexcept nogil:
     cdef const Py_ssize_t* members = node.members
     cdef const real* rows = node.rows
     cdef Py_ssize_t width = node.width
@@ -148,6 +146,49 @@ cdef void distribute(
         for _ in range(depth):
             cell = 2 * cell + (row[cuts.features[cell]] > cuts.values[cell])
         cells[member] = cell - (1 << depth)
+
+
+cdef void halve(
+    const Node* node, integer* places, Py_ssize_t count, int cell, unsigned char* cells
+) noexcept nogil:
+    """Cut the members at these places into cells from `cell` on, all but the last exactly full."""
+    cdef Py_ssize_t leaves = divide_up(count, LEAF)
+    cdef Py_ssize_t size = min(count, <Py_ssize_t>SAMPLE)
+    cdef const real* sample[SAMPLE]
+    cdef real[FANOUT * LEAF] keys
+    cdef Py_ssize_t index, feature
+    if leaves == 1:
+        for index in range(count):
+            cells[places[index]] = cell
+        return
+    for index in range(size):
+        sample[index] = node.rows + node.members[places[index * count // size]] * node.width
+    feature = widest_feature(node, sample, size)
+    for index in range(count):
+        keys[index] = node.rows[node.members[places[index]] * node.width + feature]
+    size = leaves // 2 * LEAF
+    select(keys, places, count, size)
+    halve(node, places, size, cell, cells)
+    halve(node, places + size, count - size, cell + leaves // 2, cells)
+
+
+cdef void fill_leaves(const Node* node, unsigned char* cells) noexcept nogil:
+    cdef integer[FANOUT * LEAF] places
+    cdef Py_ssize_t member
+    for member in range(node.count):
+        places[member] = member
+        prefetch(node.rows + node.members[member] * node.width)
+    halve(node, places, node.count, 0, cells)
+
+
+cdef void distribute(
+    const Node* node, const unsigned char* cells, Py_ssize_t* spare, Py_ssize_t* sizes
+) noexcept nogil:
+    """Sort the members by cell, keeping their order within each."""
+    cdef Py_ssize_t[FANOUT] places
+    cdef const Py_ssize_t* members = node.members
+    cdef Py_ssize_t count = node.count
+    cdef Py_ssize_t member, cell
     for member in range(count):
         sizes[cells[member]] += 1
     places[0] = 0
@@ -165,7 +206,8 @@ def split(
     ndarray order not None,
     ndarray firsts not None,
     ndarray counts not None,
-    Py_ssize_t leaf_size,
+    Py_ssize_t cell_size,
+    bint into_leaves,
     ndarray sizes not None,
     Py_ssize_t start,
     Py_ssize_t stop,
@@ -186,8 +228,12 @@ def split(
         for index in range(start, stop):
             node.members = members + first[index]
             node.count = count[index]
-            cuts = plan(&node, leaf_size)
-            distribute(&node, &cuts, cells, spare, size + index * FANOUT)
+            if into_leaves and node.count <= FANOUT * LEAF:
+                fill_leaves(&node, cells)
+            else:
+                cuts = plan(&node, cell_size)
+                classify(&node, &cuts, cells)
+            distribute(&node, cells, spare, size + index * FANOUT)
 
 
 def lanes(ndarray X):

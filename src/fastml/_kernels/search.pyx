@@ -55,6 +55,7 @@ def code_bytes(ndarray X not None):
 
 def encode(
     ndarray X not None,
+    ndarray order,
     ndarray centre not None,
     double unit,
     ndarray out not None,
@@ -64,6 +65,7 @@ def encode(
     cdef Py_ssize_t width = X.shape[1]
     cdef Frame frame = Frame(width, reals(centre), unit)
     cdef const real* rows = reals(X)
+    cdef const Py_ssize_t* places = indices(order)
     cdef char* panels = <char*>data(out, cnp.NPY_UINT8)
     cdef list owner = []
     cdef void* spare = scratch(owner, rounding_bytes(width))
@@ -71,7 +73,7 @@ def encode(
     with nogil:
         for panel in range(start // CODE_PANEL, divide_up(stop, CODE_PANEL)):
             encode_panel(
-                &frame, rows + panel * CODE_PANEL * width, stop - panel * CODE_PANEL, spare,
+                &frame, rows, places, panel * CODE_PANEL, stop, spare,
                 <CodePanel*>(panels + panel * code_panel_bytes(width)),
             )
 

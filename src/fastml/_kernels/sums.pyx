@@ -12,7 +12,7 @@ from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 from numpy cimport ndarray
 
-from fastml._kernels.arrays cimport data, doubles, new_matrix, reals, scratch
+from fastml._kernels.arrays cimport data, doubles, huge_scratch, new_matrix, reals, scratch
 from fastml._kernels.simd cimport (
     DOUBLES, WORDS, bits_unequal, load_wide, lowest_bit, prefetch_all, real, splat_wide, sum_wide,
     wide, words,
@@ -156,7 +156,7 @@ cdef class Sums:
         self.table = new_matrix(self.k, HEAD + self.width, cnp.NPY_FLOAT64)
         self.table.fill(0)
         self.cells = doubles(self.table)
-        self.counted = <int32_t*>scratch(self.owner, self.count * sizeof(int32_t))
+        self.counted = <int32_t*>huge_scratch(self.owner, self.count * sizeof(int32_t))
         self.anchors = <real*>scratch(self.owner, self.k * self.width * sizeof(real))
         self.gaps = <double*>scratch(self.owner, self.width * sizeof(double))
         self.dropped = <unsigned char*>scratch(self.owner, self.k)

@@ -11,8 +11,8 @@ from fastml._kernels.metric cimport (
 from fastml._kernels.panels cimport PANEL
 from fastml._kernels.power cimport Binary, Exponent, from_binary, to_binary
 from fastml._kernels.simd cimport (
-    COLS, LANES, LARGEST, ROWS, absolute, bits, choose, less, mask, maximum, minimum, prefetch, real, splat,
-    store, vec,
+    COLS, LANES, LARGEST, ROWS, absolute, bits, choose, less, mask, maximum, minimum, prefetch,
+    real, splat, store, vec,
 )
 
 cdef enum:
@@ -46,7 +46,7 @@ cdef inline void add_powers(
     Py_ssize_t start,
     Py_ssize_t stop,
 ) noexcept nogil:
-    """`fold` for a fractional order. A power is a chain too long to overlap, so take it in halves."""
+    """`fold` for a fractional order. In two passes, since a whole power is too long to overlap."""
     cdef Binary[STAGE] halfway
     cdef Exponent p = metric.p
     cdef Py_ssize_t first, count, index
@@ -129,7 +129,8 @@ cdef inline void sum_rows(
     cdef int group
     if groups < COLS:
         for group in range(groups):
-            sum_tiles(order, <OneGroup*>(out + group), metric, rows, 1, panel + group * width, features)
+            sum_tiles(order, <OneGroup*>(out + group), metric, rows, 1, panel, features)
+            panel += width
         return
     if Tag is One or Tag is Two or Tag is Infinite:
         if count >= ROWS:
@@ -211,10 +212,13 @@ cdef inline void row_sums(
         sum_tiles(<Two*>NULL, <OneRow*>out, metric, row, 1, panel, width)
     else:
         for group in range(groups):
-            sum_tiles(<Two*>NULL, <OneGroup*>(out + group), metric, row, 1, panel + group * width, width)
+            sum_tiles(<Two*>NULL, <OneGroup*>(out + group), metric, row, 1, panel, width)
+            panel += width
 
 
-cdef inline bint all_in_range(const Metric* metric, const vec* sums, Py_ssize_t count) noexcept nogil:
+cdef inline bint all_in_range(
+    const Metric* metric, const vec* sums, Py_ssize_t count
+) noexcept nogil:
     cdef vec low = sums[0]
     cdef vec high = sums[0]
     cdef Py_ssize_t index
@@ -230,7 +234,7 @@ cdef inline vec finish_with_care(
     """`finish`, taking the sums that are out of range again, in a unit that suits them."""
     cdef mask doubtful = out_of_range(metric, sums)
     cdef Metric other
-    cdef vec again
+    cdef vec again = sums
     sums = finish(metric, sums)
     if not bits(doubtful):
         return sums

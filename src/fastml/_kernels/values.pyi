@@ -1,7 +1,4 @@
-from fastml._core.types import Array, Floats
+from fastml._core.types import Floats
 
 def largest(array: Floats, start: int, stop: int) -> float:
     """The largest magnitude in `array.flat[start:stop]`, or NaN if any value is not finite."""
-
-def aligned_bytes(X: Floats, size: int) -> Array:
-    """Bytes that start on a cache line, and if they are many, on a huge page."""

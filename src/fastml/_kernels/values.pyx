@@ -1,9 +1,9 @@
-"""The pass over its values that every input takes, and memory laid out as the kernels like it."""
+"""The pass over its values that every input takes."""
 
 cimport numpy as cnp
 from numpy cimport ndarray
 
-from fastml._kernels.arrays cimport reals, scratch
+from fastml._kernels.arrays cimport reals
 from fastml._kernels.extent cimport largest_magnitude
 from fastml._kernels.simd cimport real
 
@@ -21,10 +21,3 @@ def largest(ndarray array not None, Py_ssize_t start, Py_ssize_t stop):
     with nogil:
         result = largest_magnitude(values, stop - start)
     return result
-
-
-def aligned_bytes(ndarray X, Py_ssize_t size):
-    cdef list owner = []
-    cdef char* address = <char*>scratch(owner, size)
-    cdef Py_ssize_t start = address - <char*>cnp.PyArray_DATA(owner[0])
-    return owner[0][start:start + size]

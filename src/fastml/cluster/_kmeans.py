@@ -122,7 +122,7 @@ class KMeans(CentresModel):
 
         lloyd = Lloyd(sample, k, max_iter, tol, bool(self.verbose))
         starts = (plan_start(sample, self.init, k, random) for _ in range(restarts))
-        runs: Iterable[Run] = (lloyd.run(start()) for start in starts)
+        runs: Iterable[Run] = map(lloyd.run, starts)
         # Side by side where one step is too short to share well, but long enough to free the GIL.
         step_cost = len(sample.rows) * lloyd.row_cost
         middling = SHORTEST_CHUNK / 2 < step_cost < 8 * SHORTEST_CHUNK * min(restarts, threads)
@@ -154,7 +154,7 @@ def _side_by_side(
 ) -> Iterator[Run]:
     """The runs, in order. They go in waves, since each holds a label for every row."""
     while wave := list(islice(starts, max(12, threads))):
-        yield from run(lambda start: lloyd.run(start()), wave, threads)
+        yield from run(lloyd.run, wave, threads)
 
 
 def _best_of(runs: Iterable[Run]) -> tuple[Run, list[float]]:

@@ -1,5 +1,6 @@
 """Lloyd's algorithm: label each row by its nearest centre, move each centre to its mean, repeat."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -47,18 +48,20 @@ class Lloyd:
         padded = k + -k % words
         # Districts hold 16 copies of the centres, and in many dimensions they rule nothing out.
         self.districts = width <= 6 and 2 * _DISTRICT <= k <= len(rows) / 32
-        if speedup and not self.districts and 45 + padded * (width / speedup + 16) * 0.14 / words < 0.8 * self.row_cost:
+        if (
+            speedup
+            and not self.districts
+            and 45 + padded * (width / speedup + 16) * 0.14 / words < 0.8 * self.row_cost
+        ):
             centre, unit = choose_frame(rows)
             codes = aligned((len(rows), assignment.code_words(rows)), np.dtype(np.int32))
             encode = partial(assignment.encode_rows, rows, centre, unit, codes)
             run_chunks(encode, len(rows), 20 + width / 4, sample.n_jobs)
             self.codes = codes, centre, unit
 
-    def run(self, first: Floats) -> Run:
-        """Run from these first centres."""
-        centres = aligned(first.shape, first.dtype) if self.codes else first
-        centres[...] = first
-        state = _State(self, centres)
+    def run(self, start: Callable[[], Floats]) -> Run:
+        """Run from the centres that `start` makes."""
+        state = _State(self, _on_cache_lines(start()) if self.codes else start())
         for step in range(1, self.max_iter + 1):
             check_cancelled()
             if self.verbose:
@@ -157,11 +160,13 @@ class _State:
         if self.codes:
             _, centre, unit = self.codes
             self.assignment.take_codes(
-                encode_panels(self.centres[self.order], centre, unit, n_jobs)
+                encode_panels(self.centres, centre, unit, n_jobs, self.order)
             )
         elif self.districts:
             index = Index(self.centres, Metric(2), queries=len(self.centres), n_jobs=n_jobs)
-            self.assignment.draw_districts(*index.nearest(self.centres, _DISTRICT + 1, None, n_jobs))
+            self.assignment.draw_districts(
+                *index.nearest(self.centres, _DISTRICT + 1, None, n_jobs)
+            )
         cost = 1 + self.row_cost * max(self.examined / count, 0.2)
         self.changed = self.examined = tiled = 0
         for part in self.sums.relabel(self.assignment.assign, cost):
@@ -187,7 +192,10 @@ class _State:
             return far[np.argsort(-distances[far], kind="stable")[:few]]
 
         def measure(start: int, stop: int) -> tuple[Indices, Floats]:
-            own, distances = self.centres.take(self.labels[start:stop], 0), np.empty(stop - start, rows.dtype)
+            own, distances = (
+                self.centres.take(self.labels[start:stop], 0),
+                np.empty(stop - start, rows.dtype),
+            )
             matrix.paired(rows[start:stop], own, 2, Final.ROOT, distances, 0, len(own))
             if weights is not None:
                 distances[weights[start:stop] == 0] = 0
@@ -200,6 +208,12 @@ class _State:
         distinct = {rows[row].tobytes(): row for row in far[::-1]}
         far = far[np.isin(far, list(distinct.values()))][: len(empty)]
         return empty[: len(far)], far
+
+
+def _on_cache_lines(centres: Floats) -> Floats:
+    copy = aligned(centres.shape, centres.dtype)
+    copy[...] = centres
+    return copy
 
 
 def _neighbourly_order(centres: Floats, n_jobs: int | None) -> Indices:

@@ -84,7 +84,7 @@ class RidgeCV(LinearModel):
                 raise ValueError(f"{name}=True works only when leaving one out. Set cv=None.")
         if self.cv is None and groups is not None:
             raise ValueError("groups has no effect when leaving one out. Pass a splitter as cv.")
-        scorer = _check_scoring(self.scoring, sample_weight is not None)
+        scorer = None if self.scoring is None else check_scoring(self.scoring)
         data, is_table = self._check_data(X, y, sample_weight)
         kept = {}
         if self.cv is None:
@@ -155,14 +155,6 @@ def _check_leave_one_out(data: Centred, alphas: Floats) -> Decomposition:
     if not data.freedom:
         raise ValueError("Leaving one out needs 2 rows with some weight, but X has 1 sample.")
     return Decomposition(data)
-
-
-def _check_scoring(scoring: str | Scorer | None, weighted: bool) -> Scorer | None:
-    if weighted and isinstance(scoring, str):  # our own named scorers take no weights
-        from sklearn.metrics import get_scorer
-
-        scoring = get_scorer(scoring)
-    return None if scoring is None else check_scoring(scoring)
 
 
 def _score_fold(

@@ -25,7 +25,7 @@ def check_scoring(scoring: str | Scorer | None) -> Scorer:
 
 
 def _of_predictions(metric: Scorer, sign: int = 1, **options: Any) -> Scorer:
-    return lambda model, X, y: sign * metric(y, model.predict(X), **options)
+    return lambda model, X, y, **weights: sign * metric(y, model.predict(X), **options, **weights)
 
 
 def _of_ranking(metric: Scorer, model: Any, X: Data, y: Data) -> float:

@@ -32,6 +32,7 @@ MOST_ROWS = {4: 2**31 - 2, 8: 2**63 - 2}  # by item size: a row's number is as w
 _MOST_HELD = 1 << 19  # results in a batch
 _MOST_GIVEN = 1 << 22  # distances that a Python metric computes for a batch
 _TILE_ROWS = 6
+DENSE = 1
 _TOO_LARGE = "Pass fewer queries at a time."
 
 
@@ -212,7 +213,9 @@ class Index:
         total, count = len(self.rows), len(queries if doubtful is None else doubtful)
         cost, method, careful = self._plan(k or 10, count, doubtful is not None)
         order = doubtful
-        if order is None and method is Method.TREE and count > 2000 and self.rows.nbytes > 1 << 20:
+        dense = order is None and count > 500 and count * (k + 4) > DENSE * total and self.rows.shape[1] <= 4
+        spills = count > 2000 and self.rows.nbytes > 1 << 20
+        if order is None and method is Method.TREE and (dense or spills):
             # Close queries share leaves in the cache. Costlier ones repay a finer order.
             order = spatial_order(queries, max(8, int(60_000 / cost)), n_jobs)
         failures: list[search.Search] = []
@@ -227,6 +230,8 @@ class Index:
                 batch, self._kernel, numbers, k, radii, careful, allowed, leave_out
             )
             if method is Method.TREE:  # a walk may cost thousands of times its estimate
+                if dense:
+                    found.allow_flocks()
                 while not found.walk_tree():
                     check_cancelled()
                 return found

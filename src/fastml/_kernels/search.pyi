@@ -55,6 +55,9 @@ class Search:
     def walk_tree(self) -> bool:
         """Take the next queries through the tree for a short while, and return whether all are."""
 
+    def allow_flocks(self) -> None:
+        """The queries are dense and in spatial order, so they may walk the tree in groups."""
+
     def absorb(self, other: Search) -> None:
         """Take in what the same queries found among other rows."""
 

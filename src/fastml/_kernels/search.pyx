@@ -21,12 +21,13 @@ from fastml._kernels.collector cimport (
     storage_bytes, take,
 )
 from fastml._kernels.entries cimport sorting_bytes
+from fastml._kernels.flock cimport MOST_NEIGHBOURS, RUN, WIDEST, search_as_flock, sort_into_flocks
 from fastml._kernels.metric cimport ARC, HALF, TWO, finish, make_metric
 from fastml._kernels.panels cimport PANEL, panel_bytes, panels_at_once
 from fastml._kernels.scan cimport Space, offer_panel, scan
 from fastml._kernels.screen cimport Screen, Shortlist, decide, screen_rows, tighten
 from fastml._kernels.simd cimport (
-    BYTE_SPEEDUP, COLS, LANES, LARGEST, divide_up, prefetch, real, splat, vec,
+    BYTE_SPEEDUP, COLS, LANES, LARGEST, divide_up, integer, lowest_bit, prefetch, real, splat, vec,
 )
 from fastml._kernels.tree cimport VECTORS, Child, Tree, Walk, visit
 
@@ -130,6 +131,7 @@ cdef class Search:
     cdef const real* radii  # by number
     cdef bint leave_out  # whether a query's number is a row that it must not report
     cdef Collector* results
+    cdef bint flocking
     cdef Py_ssize_t walked  # queries that are through the tree
     cdef list owner
     cdef readonly Py_ssize_t work
@@ -213,13 +215,46 @@ cdef class Search:
         cdef Walk walk = Walk(&self.space, &self.rows.tree, NULL, NULL, corners, 0)
         with nogil:
             while self.walked < self.count and walk.work * self.length < STRETCH:
-                walk.query = self.queries + self.walked * self.length
-                walk.best = self.results + self.walked
-                visit(&walk, 0)
-                self.walked += 1
+                if self.flocking and self.count - self.walked >= LANES:
+                    self.walk_in_flocks(&walk)
+                else:
+                    self.walk_alone(&walk, self.walked)
+                    self.walked += 1
         self.owner.pop()  # the corners
         self.work += walk.work * LANES
         return self.walked == self.count
+
+    cdef inline void walk_alone(self, Walk* walk, Py_ssize_t query) noexcept nogil:
+        walk.query = self.queries + query * self.length
+        walk.best = self.results + query
+        visit(walk, 0)
+
+    cdef void walk_in_flocks(self, Walk* walk) noexcept nogil:
+        """Take the next run of queries, and stop flocking if many had to walk alone after all."""
+        cdef integer[RUN] members
+        cdef Py_ssize_t count = min(<Py_ssize_t>RUN, (self.count - self.walked) // LANES * LANES)
+        cdef Py_ssize_t alone = 0
+        cdef Py_ssize_t index
+        cdef unsigned left
+        for index in range(count):
+            members[index] = self.walked + index
+        sort_into_flocks(self.queries, self.length, members, count)
+        for index in range(count // LANES):
+            left = search_as_flock(
+                walk.tree, self.queries, self.length, self.results, &members[index * LANES]
+            )
+            while left:
+                self.walk_alone(walk, members[index * LANES + lowest_bit(left)])
+                left &= left - 1
+                alone += 1
+        self.walked += count
+        self.flocking = 2 * alone < count
+
+    def allow_flocks(self):
+        self.flocking = (
+            LANES >= 4 and 0 < self.k <= MOST_NEIGHBOURS and self.length <= WIDEST
+            and self.space.metric.order == TWO and not self.space.careful and not self.space.allowed
+        )
 
     cdef void read_given(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
         cdef vec[COLS] keys

@@ -135,6 +135,12 @@ cdef inline void sort_children(const vec* bounds, Py_ssize_t count, integer* ord
         order[(<integer*>ranks)[child]] = (<integer*>keys)[child]
 
 
+cdef inline real bound_of(integer listed) noexcept nogil:
+    """The bound in an entry of `sort_children`'s list, rounded down."""
+    listed &= -FANOUT
+    return (<real*>&listed)[0]
+
+
 cdef inline unsigned children_within(const vec* bounds, real limit) noexcept nogil:
     cdef unsigned within = 0
     cdef int part
@@ -157,7 +163,6 @@ cdef inline void visit(Walk* walk, Py_ssize_t node) noexcept nogil:
     cdef Py_ssize_t count = walk.tree.sizes[node]
     cdef const Child* children = walk.tree.children + node * FANOUT
     cdef vec least = splat(INFINITY)
-    cdef integer bound
     cdef int index
     bound_children(walk, node, bounds)
     for index in range(VECTORS):
@@ -172,8 +177,7 @@ cdef inline void visit(Walk* walk, Py_ssize_t node) noexcept nogil:
         return
     sort_children(bounds, count, order)
     for index in range(count):
-        bound = order[index] & -FANOUT
-        if (<real*>&bound)[0] > walk.best.bound:
+        if bound_of(order[index]) > walk.best.bound:
             return
-        if order[index] - bound != first:
-            visit_child(walk, children + (order[index] - bound))
+        if order[index] % FANOUT != first:
+            visit_child(walk, children + order[index] % FANOUT)

@@ -152,14 +152,15 @@ cdef inline void fly(Flock* flock, Py_ssize_t node) noexcept nogil:
     cdef integer[FANOUT] order
     cdef const Child* child
     cdef Py_ssize_t feature, index
-    cdef vec above, below
+    cdef vec above, below, gaps
     cdef int part
     for part in range(VECTORS):
         bounds[part] = splat(0)
         for feature in range(flock.width):
             above = boxes[feature * 2 * VECTORS + part] - splat(flock.high[feature])
             below = splat(flock.low[feature]) - boxes[feature * 2 * VECTORS + VECTORS + part]
-            bounds[part] = fold(<Two*>NULL, NULL, bounds[part], maximum(maximum(above, below), splat(0)))
+            gaps = maximum(maximum(above, below), splat(0))
+            bounds[part] = fold(<Two*>NULL, NULL, bounds[part], gaps)
     sort_children(bounds, count, order)
     for index in range(count):
         if bound_of(order[index]) > flock.reach or flock.rows > MOST_ROWS:
@@ -175,7 +176,11 @@ cdef inline void fly(Flock* flock, Py_ssize_t node) noexcept nogil:
 
 
 cdef inline unsigned search_as_flock(
-    const Tree* tree, const real* queries, Py_ssize_t width, Collector* results, const integer* members
+    const Tree* tree,
+    const real* queries,
+    Py_ssize_t width,
+    Collector* results,
+    const integer* members,
 ) noexcept nogil:
     """Fill the empty collectors of LANES queries. Returns a bit for each that is left to do."""
     cdef Flock flock

@@ -6,7 +6,7 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 from numpy cimport ndarray
 
-from fastml._kernels.arrays cimport indices, reals, scratch
+from fastml._kernels.arrays cimport huge_scratch, indices, reals, scratch
 from fastml._kernels.entries cimport select
 from fastml._kernels.panels cimport pack
 from fastml._kernels.simd cimport (
@@ -220,7 +220,7 @@ def split(
     cdef list owner = []
     cdef real* spreads = <real*>scratch(owner, 2 * X.shape[1] * sizeof(real))
     cdef unsigned char* cells = <unsigned char*>scratch(owner, largest)
-    cdef Py_ssize_t* spare = <Py_ssize_t*>scratch(owner, largest * sizeof(Py_ssize_t))
+    cdef Py_ssize_t* spare = <Py_ssize_t*>huge_scratch(owner, largest * sizeof(Py_ssize_t))
     cdef Node node = Node(reals(X), X.shape[1], NULL, 0, spreads)
     cdef Cuts cuts
     cdef Py_ssize_t index

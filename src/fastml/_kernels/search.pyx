@@ -21,7 +21,9 @@ from fastml._kernels.collector cimport (
     storage_bytes, take,
 )
 from fastml._kernels.entries cimport sorting_bytes
-from fastml._kernels.flock cimport MOST_NEIGHBOURS, RUN, WIDEST, search_as_flock, sort_into_flocks
+from fastml._kernels.flock cimport (
+    MOST_NEIGHBOURS, RUN, WIDEST, search_as_flock, sort_into_flocks,
+)
 from fastml._kernels.metric cimport ARC, HALF, TWO, finish, make_metric
 from fastml._kernels.panels cimport PANEL, panel_bytes, panels_at_once
 from fastml._kernels.scan cimport Space, offer_panel, scan

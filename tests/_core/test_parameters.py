@@ -71,3 +71,10 @@ def test_seeds_mean_what_they_do_in_scikit_learn(rng):
     assert check_random_state(rng) is rng
     with pytest.raises(ValueError, match="random_state must be at least 0"):
         check_random_state(-1)
+
+
+def test_numbers_past_every_limit_are_named():
+    with pytest.raises(ValueError, match="p is too large"):
+        check_number("p", 10**400)
+    with pytest.raises(ValueError, match="random_state must be under"):
+        check_random_state(2**40)

@@ -18,6 +18,7 @@ from fastml._core.types import Array, Floats, Indices
 from fastml._kernels import assignment, search
 
 MOST_ROWS = {4: 2**31 - 2, 8: 2**63 - 2}  # by item size: a row's number is as wide as a float
+_TOO_LARGE = "Pass fewer queries at a time."
 
 
 class Neighbourhoods(NamedTuple):

@@ -57,7 +57,7 @@ def small_matrix(X: Data, Y: Data, metric: MetricLike, params: Mapping[str, Any]
     if not params and (plain := _AS_THEY_ARE.get(metric)):
         return matrix.small(X, Y, *plain)
     if metric == "minkowski" and len(params) == 1 and type(params.get("p")) in (int, float):
-        return matrix.small(X, Y, params["p"], Final.ROOT)
+        return matrix.small(X, Y, params["p"], Final.ROOT) if abs(params["p"]) < 1e300 else None
     return None
 
 

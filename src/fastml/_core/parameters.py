@@ -42,7 +42,10 @@ def check_number(
     """A finite number within the bounds; `exclusive` leaves them out, `infinite` admits inf."""
     if type(value) not in (float, int) and (isinstance(value, bool) or not isinstance(value, Real)):
         raise TypeError(f"{name} must be a number, not {value!r}.")
-    number = float(value)
+    try:
+        number = float(value)
+    except OverflowError:
+        raise ValueError(f"{name} is too large for a float.") from None
     if infinite and number == math.inf:
         return number
     if not math.isfinite(number):
@@ -76,4 +79,6 @@ def check_random_state(seed: Seed) -> Random:
         return np.random.mtrand._rand
     if isinstance(seed, np.random.RandomState | np.random.Generator):
         return seed
-    return np.random.RandomState(check_integer("random_state", seed, minimum=0))
+    if check_integer("random_state", seed, minimum=0) >= 2**32:
+        raise ValueError(f"random_state must be under 2**32, not {seed}. Or pass a Generator.")
+    return np.random.RandomState(seed)

@@ -40,7 +40,7 @@ cdef struct Flock:
 cdef inline void sort_into_flocks(
     const real* queries, Py_ssize_t width, integer* members, Py_ssize_t count
 ) noexcept nogil:
-    """Order at most RUN queries so that each LANES of them are close, by halving the widest span."""
+    """Order at most RUN queries so that each LANES are close, by halving the widest span."""
     cdef real[RUN] values
     cdef Py_ssize_t step = count // 16 + 1
     cdef Py_ssize_t widest = 0

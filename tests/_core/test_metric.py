@@ -191,3 +191,14 @@ def test_rows_that_do_not_suit_the_metric_are_refused(X, metric, message):
 def test_a_parameter_of_another_metric_is_refused():
     with pytest.raises(TypeError, match="'manhattan' has no parameter 'p'"):
         pdist(np.eye(2), "manhattan", p=3)
+
+
+@pytest.mark.parametrize("width", [1, 2, 7, 8, 9, 33])
+def test_a_direction_is_the_same_at_every_length(width, dtype, rng):
+    """Ordinary lengths take a shorter route than the others."""
+    limits, row = np.finfo(dtype), rng.integers(1, 8, width) * rng.choice([-1, 1], width)
+    exponents = np.arange(limits.minexp - limits.nmant, limits.maxexp - 3)
+    rows = np.ldexp(row, exponents[:, None]).astype(dtype)
+    found = resolve_metric("cosine", {}, [rows]).prepare(rows, "X")
+    expected = np.append(row / math.sqrt(row @ row), 0).astype(dtype)
+    assert_array_equal(found, np.tile(expected, (len(rows), 1)))

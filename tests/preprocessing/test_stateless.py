@@ -27,6 +27,14 @@ def test_the_unit_of_a_row_does_not_matter(norm, order, unit):
     assert_allclose(result, [row / np.linalg.norm(row, order), row * 0], rtol=1e-15)
 
 
+@every_norm
+@pytest.mark.parametrize("unit", [2.0**-149, 2.0**125])
+def test_a_norm_need_not_fit_float32(norm, order, unit):
+    row = np.array([7.0, -4.0, 6.0])
+    result = Normalizer(norm).transform(np.float32([row * unit]))
+    assert_array_equal(result, np.float32([row / np.linalg.norm(row, order)]))
+
+
 @pytest.mark.parametrize("model", [*map(Normalizer, ["l1", "l2", "max"]), Binarizer()], ids=repr)
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_a_value_that_is_not_finite_is_found(model, value):

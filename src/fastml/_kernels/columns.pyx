@@ -238,7 +238,7 @@ cdef inline bint normalize_row(
         if norm == 0:
             norm = 1
     for column in range(width):
-        out[column] = <real>(row[column] * unit / norm)
+        out[column] = <real>(<double>row[column] * unit / norm)
     return not (isnan(norm) or norm == INFINITY)
 
 

@@ -130,8 +130,10 @@ cdef inline bint plain_direction(const real* row, Py_ssize_t width, real* out) n
     length = sqrt(length + sum_wide(squares))
     if not 1e-140 < length < 1e140:
         return False
+    # The length may not fit a `real`. In float32, the reciprocal's rounding is too small to show.
+    cdef double inverse = 1 / length
     for index in range(width):
-        out[index] = row[index] / length
+        out[index] = <double>row[index] * inverse if sizeof(real) == 4 else row[index] / length
     out[width] = 0
     return True
 

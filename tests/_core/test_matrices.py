@@ -1,6 +1,7 @@
 """The matrix kernel in every layout: its edges, its accuracy and its checks."""
 
 import decimal
+import itertools
 from collections import Counter
 from decimal import Decimal
 
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial import distance as scipy_distance
 
 from fastml._core import matrices
 from fastml._core.matrices import Layout
@@ -210,3 +212,117 @@ def test_a_bad_value_is_found_in_every_block(height, length, width, metric, dtyp
 
     X, Y = np.ones((height, width), dtype), np.ones((length, width), dtype)
     assert_found(np.nan, X, Y, cells, metric)
+
+
+@pytest.mark.parametrize("width", [3, 64, 65, 100])
+@pytest.mark.parametrize("p", [1, 2, 2.7])
+def test_the_shortcut_for_small_matrices_changes_no_bit(p, width, dtype, rng):
+    sizes, params = (1, 2, 3, 4, 7, 8, 15, 16, 17, 31, 32, 33, 70), {"p": p}
+    for height, length in itertools.product(sizes, sizes[:-1]):
+        X, Y = (rng.normal(size=(count, width)).astype(dtype) for count in (height, length))
+        small = matrices.small_matrix(X, Y, "minkowski", params)
+        assert small is not None or height == 70
+        found = cdist(X, Y, "minkowski", p=p)
+        assert_allclose(found, reference.minkowski(X, Y, p), rtol=reference.TOLERANCE[dtype])
+        assert_array_equal(found, pairwise_distances(X, Y, "minkowski", n_jobs=1, p=p))
+        assert_array_equal(found, cdist(np.asfortranarray(X), Y, "minkowski", p=p))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        np.asfortranarray,
+        np.ndarray.tolist,
+        lambda rows: rows.astype(rows.dtype.newbyteorder()),
+        lambda rows: rows.astype(np.float32),
+        lambda rows: rows.astype(np.int64),
+        lambda rows: np.repeat(rows, 2, axis=1)[:, ::2],
+        lambda rows: np.frombuffer(b" " + rows.tobytes(), offset=1).reshape(rows.shape),
+    ],
+    ids=["Fortran", "list", "swapped", "float32", "integers", "strided", "unaligned"],
+)
+def test_a_small_input_that_needs_converting_is_not_misread(change):
+    X = np.array([[0.0, 0], [3, 4], [6, 8]])
+    for pair in (change(X), X), (X, change(X)):
+        assert_array_equal(cdist(*pair), [[0.0, 5, 10], [5, 0, 5], [10, 5, 0]], strict=True)
+
+
+TRANSFORMED = [
+    ("cosine", {}),
+    ("correlation", {}),
+    ("seuclidean", {"V": np.arange(1.0, 71)}),
+    ("mahalanobis", {"VI": np.eye(70) + 0.5}),
+    ("minkowski", {"p": 3, "w": np.arange(70.0)}),
+]
+
+
+@pytest.mark.parametrize(("metric", "params"), TRANSFORMED)
+@pytest.mark.parametrize("count", [1, 16])
+def test_the_long_side_of_a_thin_matrix_is_transformed_in_pieces(
+    count, metric, params, dtype, rng, threads, monkeypatch
+):
+    few, many = (rng.normal(size=(size, 70)).astype(dtype) for size in (count, 1091))
+    mixing = np.linalg.cholesky(params["VI"]) if "VI" in params else np.eye(70)
+    expected = scipy_distance.cdist(
+        few @ mixing, many @ mixing, **({} if "VI" in params else {"metric": metric, **params})
+    )
+    monkeypatch.setattr(matrices, "_PIECE_BYTES", 20_000)
+    monkeypatch.delattr(matrices.Pairs, "_rows")
+    threads(1)
+    wide = cdist(few, many, metric, **params)
+    threads(3)
+    assert_array_equal(cdist(few, many, metric, **params), wide)
+    for found in wide, cdist(many, few, metric, **params).T:
+        assert_allclose(found, expected, rtol=reference.TOLERANCE[dtype])
+
+
+@pytest.mark.parametrize("value", [np.nan, -np.inf])
+@pytest.mark.parametrize(
+    ("metric", "params"),
+    [
+        *((name, {}) for name in ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "cosine")),
+        ("minkowski", {"p": 0.5}),
+        ("minkowski", {"p": 2.7}),
+        ("euclidean", {"w": 0}),
+        ("cosine", {"w": 0}),
+    ],
+)
+@pytest.mark.parametrize(
+    ("height", "length", "width"),
+    [(1, 131, 9), (3, 1100, 2), (1100, 2, 9), (3, 3, 67), (2, 33, 67)],
+)
+def test_no_metric_hides_a_bad_value(height, length, width, metric, params, value, dtype):
+    """Not in a column of no weight, among zeros or overflows, or if both sides hold it."""
+    params = {"w": np.arange(width)} if "w" in params else params
+    for fill in 0, np.finfo(dtype).max / 16:
+        X, Y = np.full((height, width), fill, dtype), np.full((length, width), fill, dtype)
+        X[:, 1] *= -1
+        for row, column in (0, 0), (-1, 0), (-1, width - 1):
+            for sides in "A", "B", "AB":
+                given = {"A": X.copy(), "B": Y.copy()}
+                for side in sides:
+                    given[side][row, column] = value
+                place = f"row {row % len(given[sides[0]])}, column {column}\\."
+                with pytest.raises(ValueError, match=f"X{sides[0]} contains .* at {place}"):
+                    cdist(*given.values(), metric, **params)
+
+
+@pytest.mark.parametrize("width", [2, 70])
+@pytest.mark.parametrize("metric", ["manhattan", "euclidean", "sqeuclidean"])
+def test_an_overflow_in_a_thin_matrix_is_not_a_bad_value(metric, width, dtype):
+    Y = np.full((70, width), np.finfo(dtype).max, dtype)
+    Y[1] *= -1
+    for count in 3, 70:
+        assert cdist(Y[1:2], Y[:count], metric).tolist() == [[np.inf, 0] + [np.inf] * (count - 2)]
+
+
+@pytest.mark.parametrize("p", [1, 2, 2.7, 250, np.inf])
+@pytest.mark.parametrize("width", [1, 17, 32, 33])
+def test_many_paired_rows_of_every_magnitude(width, p, dtype, rng):
+    reach = np.finfo(dtype).maxexp - 20
+    exponents = rng.choice([-reach, 0, reach], (131, 1))
+    X, Y = np.ldexp(rng.normal(size=(2, 131, width)), exponents).astype(dtype)
+    Y[::7] = X[::7]
+    expected = reference.minkowski(X.astype(float) - Y, np.zeros((1, width)), p).ravel()
+    found = paired_distances(X, Y, metric="minkowski", p=p)
+    assert_allclose(found, expected, rtol=reference.TOLERANCE[dtype])

@@ -265,7 +265,9 @@ def small(ndarray X not None, other, double p, int final):
     if terms > SMALL or height > 4 * max(length, 32):  # a tall one is quicker transposed
         return None
     cdef ndarray out = new_matrix(height, length, real_type())
-    if fill_block(X, Y, p, final, False, DIRECT, out, Range(0, height), Range(0, length)):
+    # `Pairs._rows` would transpose these and so take the tile, whose bits this must match.
+    cdef bint steady = height > 2 * length and height >= PANEL // 2
+    if fill_block(X, Y, p, final, steady, DIRECT, out, Range(0, height), Range(0, length)):
         return out
     return None
 

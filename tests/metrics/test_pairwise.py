@@ -196,3 +196,16 @@ def test_every_function_and_metric_finds_values_that_are_not_finite(function, na
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(np.eye(2))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        pairwise.paired_distances,
+        pairwise.pairwise_distances_argmin,
+        pairwise.pairwise_distances_argmin_min,
+    ],
+)
+def test_a_required_second_input_does_not_default_to_the_first(function):
+    with pytest.raises(TypeError, match="Y must be an array of rows, not None"):
+        function(np.eye(2), None)

@@ -97,7 +97,7 @@ def paired_distances(X: Data, Y: Data, *, metric: MetricLike = "euclidean", **kw
     >>> paired_distances([[0, 0], [1, 1]], [[3, 4], [1, 1]])
     array([5., 0.])
     """
-    return Pairs(X, Y, metric, kwds).paired()
+    return Pairs(X, _required(Y), metric, kwds).paired()
 
 
 def pairwise_distances_argmin_min(
@@ -119,7 +119,7 @@ def pairwise_distances_argmin_min(
     """
     if check_integer("axis", axis) not in (0, 1):
         raise ValueError(f"axis must be 0 or 1, not {axis}.")
-    pairs = Pairs(X, Y, metric, metric_kwargs or {})
+    pairs = Pairs(X, _required(Y), metric, metric_kwargs or {})
     pairs.check_finite()
     if isinstance(pairs.metric, Precomputed):
         return pairs.X.argmin(axis), pairs.X.min(axis)
@@ -177,6 +177,12 @@ def pairwise_distances_chunked(
     pairs.check_finite()  # now, and not after the caller has used some strips
     strips = pairs.strips(max(1, int(size * 2**20 / (pairs.shape[1] * pairs.dtype.itemsize))))
     return (_reduced(reduce_func, strip, start) for start, strip in strips)
+
+
+def _required(Y: Data) -> Data:
+    if Y is None:
+        raise TypeError("Y must be an array of rows, not None.")
+    return Y
 
 
 def _reduced(reduce_func: Callable[[Floats, int], Any] | None, strip: Floats, start: int) -> Any:

@@ -225,3 +225,30 @@ def test_squareform_checks_a_matrix_unless_told_not_to(cell, message):
 def test_squareform_refuses_other_shapes(shape, force, message):
     with pytest.raises(ValueError, match=message):
         squareform(np.zeros(shape), force)
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("kind", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"])
+def test_squareform_changes_no_bit(kind, order, rng):
+    """Random bytes, some of which are signalling NaNs when read as floats."""
+    kind = np.dtype(order + kind)
+    for count in 2, 16, 17, 33, 131:
+        upper = np.triu_indices(count, 1)
+        vector = np.frombuffer(rng.bytes(len(upper[0]) * kind.itemsize + 1), kind, offset=1)
+        expected = np.zeros((count, count), kind)
+        expected[upper] = expected.T[upper] = vector
+        for found, wanted in [
+            (squareform(vector), expected),
+            (squareform(vector[::-1].copy()[::-1]), expected),
+            (squareform(np.triu(expected).astype(kind, order="F"), checks=False), vector),
+        ]:
+            assert (found.dtype, found.shape) == (kind, wanted.shape)
+            assert found.tobytes() == wanted.tobytes()
+
+
+def test_squareform_in_several_chunks(dtype, threads):
+    threads(3)
+    vector = np.arange(1001 * 500, dtype=dtype)
+    square = scipy_distance.squareform(vector)
+    assert_array_equal(squareform(vector), square, strict=True)
+    assert_array_equal(squareform(square), vector, strict=True)

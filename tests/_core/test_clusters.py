@@ -75,3 +75,34 @@ def test_safe_weights_keep_their_ratios_and_which_count():
     assert (weights[:3] * unit).tolist() == [3e300, 1e290, 0]
     assert 1e-300 < weights[3] < 1e-200
     assert weights.max() < 2
+
+
+@pytest.mark.parametrize(
+    ("k", "cost"),
+    [(3, 1), (3, 100), (3, 1e5), (200, 100)],
+    ids=["one part", "summed in parts", "long chunks", "large tables"],
+)
+def test_relabelling_visits_each_row_once_and_sums_alike_on_any_threads(k, cost, rng, threads):
+    X, results = make_rows("offset", 10_007, 3), set()
+    rounds = rng.integers(k, size=(2, len(X)))
+    for count in 1, 3:
+        threads(count)
+        labels = np.zeros(len(X), np.int32)
+        sums = ClusterSums(X, None, labels, X[:k], None)
+        for wanted in rounds:
+
+            def task(start, stop, labels=labels, wanted=wanted):
+                changed = np.count_nonzero(labels[start:stop] != wanted[start:stop])
+                labels[start:stop] = wanted[start:stop]
+                return changed, start, stop
+
+            ranges = [range(*counts[1:]) for counts in sums.relabel(task, cost)]
+            assert (len(ranges) == 1) == (cost == 1)
+            assert [row for part in ranges for row in part] == list(range(len(X)))
+            assert_array_equal(sums.kernel.table[:, MEMBERS], np.bincount(wanted))
+        means, scatters = summary(sums, X[:k])
+        clusters = [X[labels == label] - 1e12 for label in range(k)]
+        assert_allclose(means, [rows.mean(axis=0) + 1e12 for rows in clusters], rtol=2e-16)
+        assert_allclose(scatters, [len(rows) * rows.var(axis=0).sum() for rows in clusters], 1e-11)
+        results.add(scatters.tobytes())
+    assert len(results) == 1

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from fastml._core import index as index_module
 from fastml._core.index import Index
 from fastml._core.methods import Method, Methods
-from fastml._core.metric import Final, Metric, Precomputed
+from fastml._core.metric import Final, Metric, Precomputed, PythonMetric
 from fastml._kernels import search
 
 import reference
@@ -354,3 +354,66 @@ def test_given_distances_are_ranked(count, k, seed, dtype):
 def test_auto_chooses_from_the_data(kind, width, walks):
     methods = Index(make_rows(kind, 50_000, width), EUCLIDEAN, "auto", k=5).methods
     assert (methods.best(5, 1000)[1] is Method.TREE) == walks
+
+
+def spread_keys(spread, count, dtype, rng):
+    """Distances that fall into buckets of equal width in every awkward way."""
+    limits, keys = np.finfo(dtype), rng.random(count)
+    with np.errstate(over="ignore"):
+        return {
+            "even": keys,
+            "equal": np.ones(count),
+            "two values": np.rint(keys),
+            "many ties": np.rint(40 * keys),
+            "adjacent": 1 + np.rint(3 * keys) * float(limits.eps),
+            "subnormal": np.rint(99 * keys) * float(limits.smallest_subnormal),
+            "huge": keys * float(limits.max),
+            "one huge": np.where(keys == keys.max(), float(limits.max), keys),
+            "every magnitude": np.ldexp(keys, rng.integers(limits.minexp, limits.maxexp, count)),
+            "some infinite": np.where(keys < 0.3, np.inf, keys),
+            "infinite": np.full(count, np.inf),
+            "signed": np.rint(40 * keys - 20) / 20 * float(limits.max),
+        }[spread].astype(dtype)
+
+
+@pytest.mark.parametrize(
+    "spread",
+    [
+        *("even", "equal", "two values", "many ties", "adjacent", "subnormal", "huge", "one huge"),
+        *("every magnitude", "some infinite", "infinite", "signed"),
+    ],
+)
+def test_long_results_are_sorted_however_they_are_spread(spread, dtype, rng):
+    for count in 8, 9, 17, 33, 64, 65, 128, 129, 130, 1000, 8300:
+        keys = spread_keys(spread, count, dtype, rng)
+        given = PythonMetric(lambda query, row, keys=keys: keys[int(row[0])])
+        if spread == "signed" or "infinite" in spread:
+            index, query = Index(np.arange(count, dtype=dtype)[:, None], given), dtype([[0]])
+        else:
+            index, query = Index(keys[:, None].copy(), Metric(1), "scan"), dtype([[0]])
+        order = keys.argsort(kind="stable")
+        for k in count, count // 3:
+            assert_equal(index.nearest(query, k), (keys[None, order[:k]], order[None, :k]))
+        for radius in np.inf, abs(keys[order[count // 2]]):
+            inside = order[keys[order] <= radius]
+            found = listed(index.within(query, dtype([radius])))
+            assert found == [(keys[inside].tolist(), inside.tolist())]
+
+
+def test_rows_that_defeat_the_screen_get_no_codes(rng):
+    rows = rng.standard_normal((9000, 128), np.float32)
+    methods = Methods(rows, EUCLIDEAN, "scan", 5, math.inf, None)
+    assert methods._screen_works(rows)
+    rows[:, 0] = np.sign(rows[:, 0]) * 1e6
+    assert not methods._screen_works(rows)
+    assert Methods(rows, EUCLIDEAN, "brute", 5, math.inf, None).codes is None
+
+
+@pytest.mark.parametrize(("share", "careful"), [(-0.7, True), (0, False), (0.7, True), (1, True)])
+def test_rows_whose_squares_leave_the_range_are_ranked_by_distance(share, careful, dtype, rng):
+    grid = rng.integers(-7, 8, (1005, 3))
+    both = np.ldexp(grid, int(share * (np.finfo(dtype).maxexp - 5))).astype(dtype)
+    rows, queries = both[5:], both[:5]
+    assert Index(rows, EUCLIDEAN).methods.careful == careful
+    found = on_every_path(rows, EUCLIDEAN, lambda index: index.nearest(queries, 20))
+    assert_nearest(found, true_distances(rows, queries), exact=True)

@@ -164,3 +164,47 @@ def test_ctrl_c_abandons_the_work_and_leaves_the_library_usable(count, python):
 def test_omp_num_threads_sets_the_default(python):
     result = python("import fastml; fastml.show_config()", OMP_NUM_THREADS="1")
     assert "threads: 1\n" in result.stdout
+
+
+@pytest.mark.parametrize("count", [2, 3, 7])
+@pytest.mark.parametrize("size", [2, 3, 8, 1000])
+def test_each_item_is_done_once_and_reported_in_its_place(size, count, threads):
+    threads(count)
+    done = []
+
+    def task(item):
+        done.append(item)
+        return -item
+
+    assert run(task, range(size)) == [-item for item in range(size)]
+    assert sorted(done) == list(range(size))
+
+
+@pytest.mark.parametrize("held", [0, 5])
+def test_a_thread_does_its_own_share_and_then_the_others_from_the_end(held, threads):
+    threads(2)
+    barrier, finished, done = threading.Barrier(2, timeout=HANG), threading.Event(), []
+
+    def task(item):
+        if item in (0, 5):
+            barrier.wait()
+        if item == held:
+            assert finished.wait(HANG)
+        done.append(item)
+        if len(done) == 9:
+            finished.set()
+
+    run(task, range(10))
+    assert done == ([0, 1, 2, 3, 4, 9, 8, 7, 6, 5] if held else [5, 6, 7, 8, 9, 4, 3, 2, 1, 0])
+
+
+def test_a_caller_does_the_shares_of_helpers_that_are_busy_elsewhere(threads):
+    threads(3)
+    barrier = threading.Barrier(4, timeout=HANG)
+    with ThreadPoolExecutor(1) as caller:
+        other = caller.submit(run, lambda _: (barrier.wait(), barrier.wait()), range(3))
+        barrier.wait()
+        workers = run(lambda _: threading.get_ident(), range(10))
+        barrier.wait()
+        other.result(HANG)
+    assert workers == [threading.get_ident()] * 10

@@ -6,7 +6,16 @@ from numpy.testing import assert_array_equal, assert_equal
 
 from fastml._core.methods import Method
 from fastml._core.metric import Final
-from fastml._core.tree import COUNT, DEEPEST, FIRST, LEAF_SIZE, PLACE, build_tree, spatial_order
+from fastml._core.tree import (
+    COUNT,
+    DEEPEST,
+    FIRST,
+    FULL_LEAF,
+    LEAF_SIZE,
+    PLACE,
+    build_tree,
+    spatial_order,
+)
 from fastml._kernels import search
 
 from strategies import KINDS, around, counts, dtypes, kinds, make_rows, seeds
@@ -98,3 +107,24 @@ def test_the_spatial_order_puts_close_rows_together():
     order = spatial_order(rows, 8, None)
     assert_array_equal(np.sort(order), np.arange(len(rows)))
     assert np.abs(np.diff(rows[order], axis=0)).mean() < np.abs(np.diff(rows, axis=0)).mean() / 10
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("count", [64, 65, 129, 1023, 1024])
+def test_all_leaves_of_a_wide_node_but_one_are_full(kind, count, dtype):
+    tree, depth = check_tree(make_rows(kind, count, 5, count, dtype))
+    full, rest = divmod(count, FULL_LEAF)
+    assert depth == 1
+    assert tree.children[0, : tree.sizes[0], COUNT].tolist() == [FULL_LEAF] * full + [rest][:rest]
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "ends of the range"])
+@pytest.mark.parametrize("count", [1025, 20_000])
+def test_a_wide_tree_of_several_levels_has_full_leaves(kind, count, rng):
+    rows = make_rows(kind, count, 5, dtype=np.float32)
+    if kind not in KINDS:
+        rows = (rng.uniform(-1, 1, rows.shape) * np.finfo(rows.dtype).max).astype(rows.dtype)
+    tree, _ = check_tree(rows)
+    sizes = tree.children[tree.children[..., -1] == 0][:, COUNT]
+    assert sizes.max() <= 2 * FULL_LEAF
+    assert kind == "duplicates" or sizes[sizes == FULL_LEAF].sum() > 0.7 * count

@@ -415,3 +415,22 @@ def test_given_centres_run_once_and_are_not_changed():
         model = KMeans(2, init=first, n_init=3).fit(column([1, 2, 10, 11]))
     assert model.restart_inertias_.tolist() == [1]
     assert first.tolist() == [[0], [10]]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize(("width", "k"), [(3, 4), (65, 3), (200, 3), (200, 40), (1100, 2)])
+def test_a_row_has_the_same_distances_alone_and_in_a_batch(width, k, metric, dtype):
+    X = make_rows("blobs", 150, width, 0, dtype)
+    model = KMeans(k, max_iter=1, metric=metric, random_state=0).fit(X)
+    whole = model.transform(X)
+    for count in 1, 2, 5, 7, 33:
+        assert_array_equal(model.transform(X[-count:]), whole[-count:])
+
+
+def test_districts_give_the_same_bits_on_any_threads(threads):
+    X, results = make_rows("noise", 40_000, 2, dtype=np.float32), set()
+    for count in 1, 2, 5:
+        threads(count)
+        model = KMeans(40, init=X[:40], max_iter=5).fit(X)
+        results.add((model.cluster_centers_.tobytes(), model.labels_.tobytes(), model.inertia_))
+    assert len(results) == 1

@@ -13,7 +13,7 @@ from fastml._kernels import assignment
 from fastml.cluster._lloyd import Lloyd, _State
 from fastml.cluster._sample import Sample
 
-from reference import TOLERANCE
+from reference import TOLERANCE, nearest
 from strategies import KINDS, counts, dtypes, kinds, make_rows, seeds, widths
 
 pytestmark = pytest.mark.kernel
@@ -163,3 +163,70 @@ def test_a_screen_that_tells_nothing_apart_is_given_up(rng, dtype):
 @pytest.mark.parametrize(("count", "width", "k"), [(3000, 3, 6), (500, 128, 150)], ids=str)
 def test_on_the_sphere(weighted, dtype, count, width, k):
     follow(make_rows("blobs", count, width, 0, dtype), k, weighted, 5, spherical=True)
+
+
+@every_kind
+@pytest.mark.parametrize(
+    ("count", "width", "k"), [(1024, 1, 32), (2101, 2, 65), (1100, 6, 33)], ids=str
+)
+def test_districts(kind, dtype, count, width, k):
+    state, examined, tiled = follow(rows_of(kind, count, width, dtype), k, width == 2, 4)
+    if kind in ("sheet", "huge", "tiny", "sorted"):  # rows that equal their centres take the tile
+        assert state.districts
+        assert tiled < examined / 2
+
+
+def test_districts_on_the_sphere(dtype):
+    X = make_rows("noise", 2100, 3, 0, dtype)
+    state, examined, tiled = follow(X, 64, False, 4, spherical=True)
+    assert state.districts
+    assert tiled < examined / 2
+
+
+@pytest.mark.parametrize("width", [1, 2, 3])
+@pytest.mark.parametrize("copies", [0, 2, 16, 17, 18, 30])
+@pytest.mark.parametrize("start", ["last of equals", "anywhere"])
+def test_districts_give_ties_to_the_first_centre(start, copies, width, dtype, rng):
+    """Whole numbers, so ties are exact. One centre may have more copies than a district holds."""
+    side = round(100 ** (1 / width))
+    centres = rng.permutation(2 * np.indices([side] * width).reshape(width, -1).T)
+    centres[rng.permutation(len(centres))[:copies]] = centres[0]
+    X = rng.integers(2 * side - 1, size=(2501, width))
+    squares = cdist(X, centres, "sqeuclidean")
+    labels = (len(centres) - 1 - squares[:, ::-1].argmin(axis=1)).astype(np.int32)
+    if start == "anywhere":
+        labels[:] = rng.integers(len(centres), size=len(X))
+    before = labels.copy()
+    gaps, neighbours = nearest(cdist(centres, centres), 17)
+    kernel = assignment.Assignment(X.astype(dtype), centres.astype(dtype), labels, 0)
+    kernel.draw_districts(gaps.astype(dtype), neighbours.copy())
+    changed, examined, tiled = kernel.assign(0, len(X))
+    assert_array_equal(labels, squares.argmin(axis=1))
+    assert changed == np.count_nonzero(labels != before) > 0
+    assert tiled < (examined if start == "anywhere" else 0.75 * examined)
+
+
+def test_districts_that_rule_nothing_out_are_given_up(rng, dtype):
+    """The rows surround the centres at a distance."""
+    X = rng.standard_normal((2048, 6)).astype(dtype)
+    state = _State(Lloyd(Sample(X, None), 64, 1, 0, False), X[:64] / 1000)
+    assert state.districts
+    state._forget()
+    state._assign()
+    assert not state.districts
+    state.move()
+    check_labels(state)
+
+
+@weighted_or_not
+@pytest.mark.parametrize("count", [1, 3])
+def test_far_rows_are_the_first_distinct_ones_of_all_chunks(count, weighted, dtype, rng, threads):
+    threads(count)
+    X = rng.integers(-40, 41, (90_000, 2)).astype(dtype)
+    weights = rng.integers(2, size=len(X)) if weighted else np.ones(len(X))
+    centres = dtype([[900, 0], [0, 0], *([901 + place, 0] for place in range(6))])
+    empty, far = _State(Lloyd(Sample(X, weights), 8, 1, 0, False), centres)._far_rows()
+    order = np.argsort(-(X**2).sum(axis=1) * weights, kind="stable")[:1000]
+    firsts = np.sort(np.unique(X[order], axis=0, return_index=True)[1])
+    assert empty.tolist() == [0, 2, 3, 4, 5, 6, 7]
+    assert_array_equal(far, order[firsts[:7]])

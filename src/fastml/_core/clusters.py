@@ -14,8 +14,7 @@ from fastml._kernels import sums
 
 Counts: TypeAlias = tuple[int, ...]
 
-MEMBERS, WEIGHT, SQUARES = range(3)  # columns of `Sums.table`
-GAPS = slice(5, None)
+MEMBERS, SQUARES = 0, 2  # columns of `Sums.table`
 _MOST_PARTS = 32
 _NO_TABLES = np.empty(0)
 _MOST_RETRIES = 50  # each brings a far anchor some 15 digits closer

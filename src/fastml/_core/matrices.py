@@ -142,7 +142,7 @@ class Pairs:
             return np.concatenate([metric.between(x, y[None]) for x, y in zip(X, Y, strict=True)])
         self.check_finite()
         out = np.empty(len(X), X.dtype)
-        task = partial(matrix.paired, X, Y, metric.p, metric.final, out)
+        task = partial(matrix.paired, X, Y, None, metric.p, metric.final, out)
         run_chunks(task, len(X), 10 * metric.cost(X), self.n_jobs)
         return out.astype(self.dtype, copy=False)
 

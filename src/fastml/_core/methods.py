@@ -85,9 +85,9 @@ class Methods:
             self._try_tree(rows, n_jobs)
         if screens and queries > 30:
             self.available.append(Method.SCREEN)
-            if Method.SCREEN in (self.best(k, 1)[1], self.best(k, _MANY)[1]) and self._screen_works(
-                rows
-            ):
+            batches = (1, _MANY) if queries == math.inf else (int(queries),)
+            wins = any(self.best(k, count)[1] is Method.SCREEN for count in batches)
+            if wins and self._screen_works(rows):
                 self.codes = build_codes(rows, n_jobs)
             else:
                 self.available.pop()

@@ -1,4 +1,4 @@
-from fastml._core.types import Floats
+from fastml._core.types import Array, Floats
 
 def fill(
     X: Floats,
@@ -19,5 +19,14 @@ def fill(
 def small(X: Floats, other: object, p: float, final: int) -> Floats | None:
     """The whole matrix, or None unless it is small and the input is clean, finite and valid."""
 
-def paired(X: Floats, Y: Floats, p: float, final: int, out: Floats, start: int, stop: int) -> None:
-    """Store the distance from `X[i]` to `Y[i]` for each i in the range."""
+def paired(
+    X: Floats,
+    Y: Floats,
+    partners: Array | None,
+    p: float,
+    final: int,
+    out: Floats,
+    start: int,
+    stop: int,
+) -> None:
+    """Store the distance from `X[i]` to `Y[i]`, or `Y[partners[i]]`, for each i in the range."""

@@ -2,10 +2,11 @@
 
 cimport numpy as cnp
 from libc.math cimport isnan, pow
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 from numpy cimport ndarray
 
-from fastml._kernels.arrays cimport is_real_matrix, new_matrix, real_type, reals, scratch
+from fastml._kernels.arrays cimport data, is_real_matrix, new_matrix, real_type, reals, scratch
 from fastml._kernels.extent cimport has_nonzero_under, largest_magnitude
 from fastml._kernels.metric cimport TWO, Metric, make_metric
 from fastml._kernels.pair cimport pair_distance
@@ -275,6 +276,7 @@ def small(ndarray X not None, other, double p, int final):
 def paired(
     ndarray X not None,
     ndarray Y not None,
+    ndarray partners,
     double p,
     int final,
     ndarray out not None,
@@ -286,11 +288,15 @@ def paired(
     cdef const real* x = reals(X)
     cdef const real* y = reals(Y)
     cdef real* distances = reals(out)
-    cdef Py_ssize_t row
+    cdef const int32_t* partner = <int32_t*>data(partners, cnp.NPY_INT32)
+    cdef const real* own
+    cdef const real* other
+    cdef Py_ssize_t row, feature
     if width > SHORT_PAIR:
         with nogil:
             for row in range(start, stop):
-                distances[row] = pair_distance(&metric, x + row * width, y + row * width)
+                other = y + (partner[row] if partner else row) * width
+                distances[row] = pair_distance(&metric, x + row * width, other)
         return
 
     # Short rows go through the tile, as a panel of gaps that is measured from the origin.
@@ -303,8 +309,11 @@ def paired(
     with nogil:
         while start < stop:
             count = min(<Py_ssize_t>PANEL, stop - start)
-            for row in range(count * width):
-                gaps[row] = x[start * width + row] - y[start * width + row]
+            for row in range(count):
+                other = y + (partner[start + row] if partner else start + row) * width
+                own = x + (start + row) * width
+                for feature in range(width):
+                    gaps[row * width + feature] = own[feature] - other[feature]
             pack_panels(gaps, NULL, count, width, panel)
             tile_distances(&metric, origin, 1, panel, COLS, results, PANEL)
             memcpy(distances + start, results, count * sizeof(real))

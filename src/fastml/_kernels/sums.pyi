@@ -23,3 +23,9 @@ class Sums:
 
     def move(self, centres: Floats, spherical: bool, moves: Floats) -> None:
         """Put each centre at its mean, or its mean direction, and store how far it went."""
+
+    def blend(self, means: Floats, weights: Floats, unit: float) -> float:
+        """Merge into running float64 means of these weights, ours being in `unit`s.
+
+        Returns the means' squared moves.
+        """

@@ -306,3 +306,32 @@ cdef class Sums:
             move[cluster] = sqrt(squared_gap(centre, mean, self.width) + 1e-300)  # of underflow
             memcpy(centre, mean, self.width * sizeof(real))
             centre += self.width
+
+    def blend(self, ndarray means not None, ndarray weights not None, double unit):
+        cdef double* mean = doubles(means)
+        cdef double* weight = doubles(weights)
+        cdef double* moves = self.gaps
+        cdef const real* anchor
+        cdef const Totals* totals
+        cdef const double* gaps
+        cdef double shift = 0
+        cdef double share, scale
+        cdef Py_ssize_t cluster, index
+        cdef bint first
+        for cluster in range(self.k):
+            totals = self.totals(self.cells, cluster)
+            if totals.members:
+                anchor = self.anchors + cluster * self.width
+                gaps = <const double*>(totals + 1)
+                first = weight[cluster] == 0
+                weight[cluster] += totals.weight * unit
+                share = 1 if first else totals.weight * unit / weight[cluster]
+                scale = 1 / totals.weight
+                for index in range(self.width):
+                    moves[index] = ((anchor[index] - mean[index]) + gaps[index] * scale) * share
+                    mean[index] += moves[index]
+                for index in range(self.width if first else 0):  # it owes nothing to its old place
+                    mean[index] = anchor[index] + gaps[index] / totals.weight
+                shift += squared_length(moves, self.width)
+            mean += self.width
+        return shift

@@ -1,6 +1,7 @@
 """What a model can do once it has centres."""
 
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,8 +10,10 @@ from fastml._core.base import Clusterer, Transformer
 from fastml._core.index import Index
 from fastml._core.matrices import Pairs
 from fastml._core.metric import Final, Metric, cosine
+from fastml._core.threads import run_chunks
 from fastml._core.types import Array, Data, Floats
 from fastml._core.validation import check_rows, check_weights
+from fastml._kernels import matrix
 
 
 class CentresModel(Clusterer, Transformer, ABC):
@@ -83,6 +86,15 @@ def nearest_centres(
     index = Index(centres, metric, queries=len(rows), n_jobs=n_jobs)
     distances, labels = index.nearest(rows, 1, n_jobs=n_jobs)
     return distances.ravel(), labels.ravel().astype(np.int32)
+
+
+def distances_to_centres(
+    rows: Floats, centres: Floats, labels: Array, n_jobs: int | None
+) -> Floats:
+    out = np.empty(len(rows), rows.dtype)
+    task = partial(matrix.paired, rows, centres, labels, 2, Final.ROOT, out)
+    run_chunks(task, len(rows), 3 + rows[0].nbytes / 16, n_jobs)
+    return out
 
 
 def inertia_of(distances: Floats, weights: Floats | None, power: int = 2) -> float:

@@ -1,22 +1,22 @@
 """Lloyd's algorithm: label each row by its nearest centre, move each centre to its mean, repeat."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from fastml._core.clusters import MEMBERS, ClusterSums
-from fastml._core.codes import byte_speedup, choose_frame, encode_panels
+from fastml._core.codes import encode_panels
 from fastml._core.index import Index
 from fastml._core.machine import aligned
 from fastml._core.matrices import Pairs
-from fastml._core.metric import Final, Metric
+from fastml._core.metric import Metric
 from fastml._core.threads import check_cancelled, run_chunks
 from fastml._core.types import Array, Floats, Indices
-from fastml._kernels import assignment, matrix, partition
-from fastml.cluster._base import inertia_of, nearest_centres
+from fastml._kernels import assignment
+from fastml.cluster._base import distances_to_centres, inertia_of, nearest_centres
 from fastml.cluster._sample import Sample
+from fastml.cluster._screening import encode_rows, screen_cost, tile_cost
 
 _DISTRICT = 16
 _LEAST_INERTIA = 1e-290  # a smaller one may have underflowed, and cannot show a run's progress
@@ -38,26 +38,12 @@ class Lloyd:
         self.sample, self.max_iter, self.verbose = sample, max_iter, verbose
         self.least_shift = tol and tol * sample.variance
         self.least_gain = max(1e-3, 10 * tol)  # of the inertia; a larger one never ends a run
-        self.codes: tuple[Array, Floats, float] | None = None
-
         rows = sample.rows
-        width, lanes = rows.shape[1], partition.lanes(rows)
-        self.row_cost = 3 + (k + 6) * (width + 5) * 0.14 / lanes  # nanoseconds in the float tile
-        speedup = byte_speedup(rows)
-        words = lanes * rows.itemsize // 4
-        padded = k + -k % words
+        self.row_cost = tile_cost(rows, k)
         # Districts hold 16 copies of the centres, and in many dimensions they rule nothing out.
-        self.districts = width <= 6 and 2 * _DISTRICT <= k <= len(rows) / 32
-        if (
-            speedup
-            and not self.districts
-            and 45 + padded * (width / speedup + 16) * 0.14 / words < 0.8 * self.row_cost
-        ):
-            centre, unit = choose_frame(rows)
-            codes = aligned((len(rows), assignment.code_words(rows)), np.dtype(np.int32))
-            encode = partial(assignment.encode_rows, rows, centre, unit, codes)
-            run_chunks(encode, len(rows), 20 + width / 4, sample.n_jobs)
-            self.codes = codes, centre, unit
+        self.districts = rows.shape[1] <= 6 and 2 * _DISTRICT <= k <= len(rows) / 32
+        screens = not self.districts and screen_cost(rows, k) < 0.8 * self.row_cost
+        self.codes = encode_rows(rows, sample.n_jobs) if screens else None
 
     def run(self, start: Callable[[], Floats]) -> Run:
         """Run from the centres that `start` makes."""
@@ -105,7 +91,7 @@ class _State:
         self.assignment = assignment.Assignment(sample.rows, centres, self.labels, self._spacing())
         if self.codes:
             self.order = _neighbourly_order(centres, sample.n_jobs)
-            self.assignment.start_screening(self.codes[0], self.codes[2], self.order)
+            self.assignment.start_screening(self.codes.codes, self.codes.unit, self.order)
         self.sums = ClusterSums(sample.rows, sample.weights, self.labels, centres, sample.n_jobs)
         self.examined = len(sample.rows)
         self.districts = False  # which need labels
@@ -192,11 +178,8 @@ class _State:
             return far[np.argsort(-distances[far], kind="stable")[:few]]
 
         def measure(start: int, stop: int) -> tuple[Indices, Floats]:
-            own, distances = (
-                self.centres.take(self.labels[start:stop], 0),
-                np.empty(stop - start, rows.dtype),
-            )
-            matrix.paired(rows[start:stop], own, 2, Final.ROOT, distances, 0, len(own))
+            labels = self.labels[start:stop]
+            distances = distances_to_centres(rows[start:stop], self.centres, labels, 1)
             if weights is not None:
                 distances[weights[start:stop] == 0] = 0
             far = farthest(distances)

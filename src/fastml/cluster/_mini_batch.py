@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastml._core.clusters import GAPS, WEIGHT, ClusterSums
+from fastml._core.clusters import SQUARES, ClusterSums
 from fastml._core.metric import Metric
 from fastml._core.parameters import (
     Random,
@@ -16,9 +16,10 @@ from fastml._core.parameters import (
     check_number,
     check_random_state,
 )
-from fastml._core.types import Data, Floats
-from fastml.cluster._base import CentresModel, inertia_of, nearest_centres
+from fastml._core.types import Array, Data, Floats
+from fastml.cluster._base import CentresModel, distances_to_centres, inertia_of, nearest_centres
 from fastml.cluster._sample import Sample
+from fastml.cluster._screening import encoding_cost, label_once, screen_cost, tile_cost
 from fastml.cluster._seeding import Init, count_restarts, pick_rows, plan_start
 
 
@@ -199,7 +200,8 @@ class MiniBatchKMeans(CentresModel):
         }
         results = {"cluster_centers_": centres, "_stream": state}
         if self.compute_labels:
-            distances, labels = nearest_centres(sample.given, centres, Metric(2), self.n_jobs)
+            labels = _label(sample.given, centres, self.n_jobs)
+            distances = distances_to_centres(sample.given, centres, labels, self.n_jobs)
             inertia = inertia_of(distances, sample.weights) * sample.weight_unit
             results |= {"labels_": labels, "inertia_": inertia}
         return results
@@ -227,35 +229,44 @@ class _Stream:
         Returns its inertia before that, and the centres' squared moves.
         """
         self.since_reassigning += self.batch_size
-        old = origins = self.centres
-        anchors = old.astype(rows.dtype)
-        distances, labels = nearest_centres(rows, anchors, Metric(2), n_jobs)
+        anchors = self.centres.astype(rows.dtype)
+        labels = _label(rows, anchors, n_jobs)
+        inertia = None
         if unused := not self.counts.all():  # such a centre may be too far off to sum gaps from
+            inertia = inertia_of(distances_to_centres(rows, anchors, labels, n_jobs), weights)
             first = (self.counts[labels] == 0) & (weights is None or weights > 0)
-            members = np.full(len(old), -1)
-            members[labels[first]] = np.flatnonzero(first)
-            origins = np.where(members[:, None] < 0, old, rows[members])
-            anchors = origins.astype(rows.dtype)
+            anchors[labels[first]] = rows[first]
         sums = ClusterSums(rows, weights, labels, anchors, n_jobs)
         sums.tally(len(rows))
-        table = sums.kernel.table
-        self.counts += table[:, WEIGHT] * unit
-        pulls = table[:, GAPS] + table[:, WEIGHT, None] * (anchors - origins)
-        self.centres = origins + pulls * (unit / np.where(self.counts, self.counts, unit))[:, None]
-        if unused or self.since_reassigning >= 10 * len(old):
+        if inertia is None:
+            inertia = float(sums.kernel.table[:, SQUARES].sum())
+        shift = sums.kernel.blend(self.centres, self.counts, unit)
+        if unused or self.since_reassigning >= 10 * len(anchors):
             self.since_reassigning = 0
-            self._reassign(rows if weights is None else rows[weights > 0], ratio)
-        moves = (self.centres - old).ravel()
-        return inertia_of(distances, weights), float(np.einsum("i,i", moves, moves))
+            shift += self._reassign(rows if weights is None else rows[weights > 0], ratio)
+        return inertia, shift
 
-    def _reassign(self, rows: Floats, ratio: float) -> None:
-        """Move the centres with little weight to random rows, but to at most half of those."""
+    def _reassign(self, rows: Floats, ratio: float) -> float:
+        """Move centres of little weight to at most half of the rows. Returns the squared moves."""
         weak = self.counts < min(ratio, 1) * self.counts.max()
         if np.count_nonzero(weak) > len(rows) / 2:
             weak[np.argsort(self.counts, kind="stable")[len(rows) // 2 :]] = False
-        if moved := np.count_nonzero(weak):
-            self.centres[weak] = rows[self.generator().choice(len(rows), moved, replace=False)]
-            self.counts[weak] = self.counts[~weak].min()
+        if not (moved := np.count_nonzero(weak)):
+            return 0
+        places = rows[self.generator().choice(len(rows), moved, replace=False)]
+        moves = places - self.centres[weak]
+        self.centres[weak] = places
+        self.counts[weak] = self.counts[~weak].min()
+        return float(np.einsum("ij,ij", moves, moves))
+
+
+def _label(rows: Floats, centres: Floats, n_jobs: int | None) -> Array:
+    """The nearest centres of one batch, which repays byte codes only for many long centres."""
+    k = len(centres)
+    bytes_cost = len(rows) * screen_cost(rows, k) + (len(rows) + k) * encoding_cost(rows) + 40_000
+    if bytes_cost < len(rows) * tile_cost(rows, k):
+        return label_once(rows, centres, n_jobs)
+    return nearest_centres(rows, centres, Metric(2), n_jobs)[1]
 
 
 def _saved(random: Random | dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,63 @@
+"""Byte codes for k-means' rows, and labelling by them."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._core.codes import byte_speedup, choose_frame, encode_panels
+from fastml._core.machine import aligned
+from fastml._core.threads import run_chunks
+from fastml._core.types import Array, Floats
+from fastml._kernels import assignment, partition
+
+
+class RowCodes(NamedTuple):
+    codes: Array
+    centre: Floats
+    unit: float
+
+
+def tile_cost(rows: Floats, k: int) -> float:
+    """Rough nanoseconds to label a row in the float tile."""
+    width: int = rows.shape[1]
+    return 3 + (k + 6) * (width + 5) * 0.14 / partition.lanes(rows)
+
+
+def screen_cost(rows: Floats, k: int) -> float:
+    """The same by bytes, once the row is encoded."""
+    width: int = rows.shape[1]
+    words: int = partition.lanes(rows) * rows.itemsize // 4
+    speedup = byte_speedup(rows)
+    return 45 + (k + -k % words) * (width / speedup + 16) * 0.14 / words if speedup else np.inf
+
+
+def encoding_cost(rows: Floats) -> float:
+    return float(20 + rows.shape[1] / 4)
+
+
+def encode_rows(rows: Floats, n_jobs: int | None) -> RowCodes:
+    found = RowCodes(_empty_codes(rows), *choose_frame(rows))
+    encode = partial(assignment.encode_rows, rows, found.centre, found.unit, found.codes)
+    run_chunks(encode, len(rows), encoding_cost(rows), n_jobs)
+    return found
+
+
+def label_once(rows: Floats, centres: Floats, n_jobs: int | None) -> Array:
+    """Each row's nearest centre."""
+    frame = choose_frame(rows[:: len(rows) // 16 + 1])
+    labels, codes = np.zeros(len(rows), np.int32), _empty_codes(rows)
+    step = assignment.Assignment(rows, centres, labels, 0)
+    step.start_screening(codes, frame[1], np.arange(len(centres)))
+    step.take_codes(encode_panels(centres, *frame, n_jobs))
+
+    def label(start: int, stop: int) -> None:
+        assignment.encode_rows(rows, *frame, codes, start, stop)
+        step.assign(start, stop)
+
+    run_chunks(label, len(rows), encoding_cost(rows) + screen_cost(rows, len(centres)), n_jobs, 6)
+    return labels
+
+
+def _empty_codes(rows: Floats) -> Array:
+    return aligned((len(rows), assignment.code_words(rows)), np.dtype(np.int32))

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
+from fastml._core import batches
 from fastml._core import index as index_module
 from fastml._core.index import Index
 from fastml._core.methods import Method, Methods
@@ -243,7 +244,7 @@ def test_the_shortcut_for_one_neighbour_equals_the_search(kind, count, width, p,
 def test_the_batch_and_the_threads_change_no_bit(kind, path, dtype, threads, monkeypatch):
     """Five queries share out the rows, and hundreds share out the queries."""
     monkeypatch.setattr(index_module, "SHORTEST_CHUNK", 0)  # no job is too small to share
-    monkeypatch.setattr(index_module, "chunk_count", lambda cost: 8)
+    monkeypatch.setattr(batches, "chunk_count", lambda cost: 8)
     rows, queries = make_job(kind, 15_001, 200, 12, 0, dtype)
     index = Index(rows, EUCLIDEAN, path)
     truth = true_distances(rows, queries[:5])
@@ -264,7 +265,7 @@ def test_the_batch_and_the_threads_change_no_bit(kind, path, dtype, threads, mon
 def test_a_long_pass_in_several_steps_equals_one_step(path, dtype, monkeypatch):
     rows, queries = make_job("grid", 5000, 100, 20, 0, dtype)
     allowed = np.arange(5000) % 50 > 0
-    monkeypatch.setattr(index_module, "LONGEST_CHUNK", 2000)
+    monkeypatch.setattr(batches, "LONGEST_CHUNK", 2000)
     monkeypatch.setattr(Index, "_narrow", lambda self, request: (self, request))
     truth = true_distances(rows, queries, 2, allowed)
     for k in 5, 300:
@@ -327,8 +328,8 @@ def test_a_walk_that_costs_more_than_planned_can_still_be_cancelled(monkeypatch,
     threads(1)
     rows, queries = make_job("noise", 8000, 400, 64, 0, np.float32)
     index, checks = Index(rows, EUCLIDEAN, "kd_tree"), []
-    monkeypatch.setattr(index_module, "chunk_count", lambda cost: 1)
-    monkeypatch.setattr(index_module, "check_cancelled", lambda: checks.append(None))
+    monkeypatch.setattr(batches, "chunk_count", lambda cost: 1)
+    monkeypatch.setattr(batches, "check_cancelled", lambda: checks.append(None))
     found = index.nearest(queries, 3)
     assert len(checks) > 2
     assert_equal(found, Index(rows, EUCLIDEAN, "scan").nearest(queries, 3))

@@ -52,7 +52,9 @@ def test_each_target_runs_its_own_machine_code(rng):
     X, Y = rng.normal(size=(2, 50, 100))
     results = {target: np.empty(50) for target in ("baseline", "avx2")}
     for target, out in results.items():
-        import_module(f"fastml._kernels.{target}.float64.matrix").paired(X, Y, 2, 0, out, 0, 50)
+        import_module(f"fastml._kernels.{target}.float64.matrix").paired(
+            X, Y, None, 2, 0, out, 0, 50
+        )
     assert 0 < np.abs(results["baseline"] - results["avx2"]).max() < 1e-13
 
 
@@ -61,4 +63,4 @@ def test_a_kernel_refuses_an_array_that_it_would_misread():
     X = np.ones((4, 4))
     for Y in (X.astype(np.float32), X.T):
         with pytest.raises(TypeError, match="wrong type or layout"):
-            _kernels.matrix.paired(X, Y, 2, 0, np.empty(4), 0, 4)
+            _kernels.matrix.paired(X, Y, None, 2, 0, np.empty(4), 0, 4)

@@ -15,7 +15,7 @@ from fastml._kernels import sums
 Counts: TypeAlias = tuple[int, ...]
 
 MEMBERS, SQUARES = 0, 2  # columns of `Sums.table`
-_MOST_PARTS = 32
+_MOST_PARTS = 16
 _NO_TABLES = np.empty(0)
 _MOST_RETRIES = 50  # each brings a far anchor some 15 digits closer
 _LEAST_WEIGHT = 1e-290  # of the largest; one over a cluster's weight must not overflow
@@ -65,7 +65,7 @@ class ClusterSums:
         """`update`, but staying with the anchors that were given."""
         # Each part has a table of its own, which only enough rows repay.
         repaid = (moved + self._count // 16) // (16 * self._k)
-        parts = min(chunk_count(moved * self._row_cost + self._count / 4), repaid, _MOST_PARTS // 2)
+        parts = min(chunk_count(moved * self._row_cost + self._count / 4), repaid, _MOST_PARTS)
         self._tally_parts(parts, lambda start, stop: ())
 
     def _refresh(self) -> None:

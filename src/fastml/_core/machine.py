@@ -12,6 +12,7 @@ import numpy as np
 from fastml._core.types import Array
 
 _ROOT = Path("/")
+_HUGE_PAGE = 1 << 21
 _LARGE = 1 << 28  # bytes; asking the system would slow a smaller result noticeably
 
 
@@ -47,10 +48,11 @@ def allocate(shape: tuple[int, ...], dtype: np.dtype[np.generic], remedy: str) -
 
 
 def aligned(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Array:
-    """`np.empty`, starting on a cache line so that no vector straddles two."""
+    """`np.empty`, starting on a cache line, and if numpy gives it huge pages, on one of those."""
     size = math.prod(shape) * dtype.itemsize
-    block = np.empty(size + 64, np.uint8)
-    start = -block.__array_interface__["data"][0] % 64
+    unit = 64 if size < 2 * _HUGE_PAGE else _HUGE_PAGE
+    block = np.empty(size + -size % unit + unit, np.uint8)
+    start = -block.__array_interface__["data"][0] % unit
     return block[start : start + size].view(dtype).reshape(shape)
 
 

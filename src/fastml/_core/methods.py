@@ -126,7 +126,7 @@ class Methods:
         count, width = rows.shape
         if count < 32 * width + 200:
             return
-        if width > 10 and count > 8192:
+        if width > 10 and count > 8192 and _spread_columns(rows) > 10:
             sample = rows[:: min(16, count // 4096)].copy()
             if self._probe(sample, build_tree(sample, n_jobs)) > 0.7 * len(sample):
                 return
@@ -159,6 +159,13 @@ class Methods:
         trial = search.Search(queries, indexed, None, k, None, self.careful, None, False)
         trial.run(Method.TREE, 0, len(rows))
         return trial.work / len(queries)
+
+
+def _spread_columns(rows: Floats) -> float:
+    """About how many columns hold the rows' spread."""
+    sample = np.sort(rows[:: len(rows) // 32], axis=0) / 2
+    spreads = sample[-len(sample) // 4] - sample[len(sample) // 4]
+    return float((spreads / spreads.max()).sum()) if spreads.any() else math.inf
 
 
 def _is_extreme(rows: Floats, metric: Metric) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._core.machine import aligned
-from fastml._core.threads import run_chunks
+from fastml._core.threads import chunk_count, run, run_chunks, split
 from fastml._core.types import Floats, Indices
 from fastml._kernels import partition
 
@@ -17,6 +17,7 @@ USUAL_LEAVES = 13  # full ones under a node; aiming at 16 would overfill many
 DEEPEST = 40  # levels; only contrived data gets here, and is then left in large leaves
 OVERRUN = 3  # groups that a search may read beyond the last leaf
 FIRST, COUNT, PLACE, UNIFORM = range(4)
+_LARGE_ROOT = 40_000  # rows, which are worth sharing among threads
 
 
 class Tree(NamedTuple):
@@ -70,16 +71,17 @@ def _divide(
 
     With a `leaf_size` of 0, the cells are the leaves.
     """
-    order = np.arange(len(rows))
+    order = np.empty(len(rows), np.intp) if len(rows) > _LARGE_ROOT else np.arange(len(rows))
     firsts, counts = np.array([0]), np.array([len(rows)])
     levels: list[Indices] = []
     nodes = 1
     while len(counts):
-        sizes = np.zeros((len(counts), FANOUT), np.intp)
-        split = partial(
-            partition.split, rows, order, firsts, counts, cell_size, leaf_size > 0, sizes
-        )
-        run_chunks(split, len(counts), 5 * counts.mean() + 500 * rows.shape[1], n_jobs)
+        if not levels and len(rows) > _LARGE_ROOT:
+            sizes = _split_root(rows, cell_size, order, n_jobs)
+        else:
+            sizes = np.zeros((len(counts), FANOUT), np.intp)
+            task = partial(partition.split, rows, order, firsts, counts, cell_size, leaf_size > 0, sizes)
+            run_chunks(task, len(counts), 5 * counts.mean() + 500 * rows.shape[1], n_jobs)
         sizes = np.take_along_axis(sizes, np.argsort(sizes == 0, axis=1, kind="stable"), axis=1)
         starts = firsts[:, None] + sizes.cumsum(axis=1) - sizes
         inner = (
@@ -96,3 +98,14 @@ def _divide(
         levels.append(level)
         nodes += len(counts)
     return order, levels
+
+
+def _split_root(rows: Floats, cell_size: int, order: Indices, n_jobs: int | None) -> Indices:
+    """Fill `order` with the rows, cell by cell, and return the cells' sizes."""
+    root, parts = partition.Root(rows, cell_size), split(0, len(rows), chunk_count(3 * len(rows)))
+    sizes = np.empty((len(parts), FANOUT), np.intp)
+    run(lambda part: root.classify(sizes[part], *parts[part]), range(len(parts)), n_jobs)
+    starts = np.ascontiguousarray(sizes.T.cumsum().reshape(FANOUT, -1).T - sizes)
+    run(lambda part: root.deal(starts[part], order, *parts[part]), range(len(parts)), n_jobs)
+    totals: Indices = sizes.sum(axis=0, keepdims=True)
+    return totals

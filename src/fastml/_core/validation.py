@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from fastml._core.machine import aligned
 from fastml._core.threads import run_chunks
 from fastml._core.types import Array, Data, Floats
 from fastml._kernels import FLOAT_TYPES, values
@@ -125,7 +126,7 @@ def copy_as(array: Array, dtype: DTypeLike) -> Array:
     """A C-ordered copy, made in slices of the longest axis so that a transposition is cached."""
     if array.size < _SHORT:
         return array.astype(dtype, order="C")
-    copy: Array = np.empty(array.shape, dtype)
+    copy = aligned(array.shape, np.dtype(dtype))
     if array.flags.c_contiguous:
         source, target = array.reshape(-1), copy.reshape(-1)
     else:

@@ -18,6 +18,14 @@ def split(
     leaves of 64 rows is cut into full ones instead.
     """
 
+class Root:
+    def __init__(self, X: Floats, cell_size: int) -> None: ...
+    def classify(self, sizes: Indices, start: int, stop: int) -> None:
+        """Store how many of these rows fall in each cell."""
+
+    def deal(self, starts: Indices, order: Indices, start: int, stop: int) -> None:
+        """List these rows in `order`, each cell's from its start."""
+
 def lanes(X: Floats) -> int:
     """The rows in a packed group."""
 

@@ -1,9 +1,10 @@
 """The steps that build a kd-tree. _core/tree.py takes them, a level at a time."""
 
+cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, ceil, log2
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 from numpy cimport ndarray
 
 from fastml._kernels.arrays cimport huge_scratch, indices, reals, scratch
@@ -19,6 +20,7 @@ cnp.import_array()
 cdef enum:
     SAMPLE = 16  # rows for each child, from which a node's cuts are chosen
     AHEAD = 16  # rows between a prefetch and its use
+    STRETCH = 1024  # rows of the root taken at a time
     LEAF = 64  # rows in a full leaf: whole panels on every target
 
 
@@ -32,9 +34,13 @@ cdef struct Cuts:
 cdef struct Node:
     const real* rows
     Py_ssize_t width
-    Py_ssize_t* members  # ascending
+    Py_ssize_t* members  # ascending; NULL for all rows, while cuts are planned
     Py_ssize_t count
     real* spreads  # scratch for 2 * width values
+
+
+cdef inline const real* row_of(const Node* node, Py_ssize_t member) noexcept nogil:
+    return node.rows + (node.members[member] if node.members else member) * node.width
 
 
 cdef Py_ssize_t widest_feature(
@@ -101,11 +107,11 @@ cdef void choose_cuts(
 
 cdef void cut_anywhere(const Node* node, Cuts* cuts) noexcept nogil:
     """For a sample of equal rows: make the first cut between any two rows that differ."""
-    cdef const real* first = node.rows + node.members[0] * node.width
+    cdef const real* first = row_of(node, 0)
     cdef const real* other
     cdef Py_ssize_t member, feature
     for member in range(1, node.count):
-        other = node.rows + node.members[member] * node.width
+        other = row_of(node, member)
         for feature in range(node.width):
             if other[feature] != first[feature]:
                 cuts.features[1] = feature
@@ -124,7 +130,7 @@ cdef Cuts plan(const Node* node, Py_ssize_t cell_size) noexcept nogil:
     size = min(node.count, <Py_ssize_t>SAMPLE << cuts.depth)
     for row in range(size):  # steps of the golden ratio spread any prefix evenly
         fraction += 0x9E3779B97F4A7C15ULL
-        sample[row] = node.rows + node.members[(fraction >> 32) * node.count >> 32] * node.width
+        sample[row] = row_of(node, (fraction >> 32) * node.count >> 32)
     choose_cuts(node, &cuts, 1, sample, size, <double>cell_size * size / node.count)
     if cuts.values[1] == INFINITY:
         cut_anywhere(node, &cuts)
@@ -181,24 +187,93 @@ cdef void fill_leaves(const Node* node, unsigned char* cells) noexcept nogil:
     halve(node, places, node.count, 0, cells)
 
 
+cdef void count_cells(
+    const unsigned char* cells, Py_ssize_t count, Py_ssize_t* sizes
+) noexcept nogil:
+    cdef Py_ssize_t member
+    for member in range(count):
+        sizes[cells[member]] += 1
+
+
+cdef void deal(
+    const Py_ssize_t* members,
+    const unsigned char* cells,
+    Py_ssize_t count,
+    Py_ssize_t* places,
+    Py_ssize_t* out,
+) noexcept nogil:
+    """Put each member at the next place of its cell, which keeps their order within each."""
+    cdef Py_ssize_t member, cell
+    for member in range(count):
+        cell = cells[member]
+        out[places[cell]] = members[member]
+        places[cell] += 1
+
+
 cdef void distribute(
     const Node* node, const unsigned char* cells, Py_ssize_t* spare, Py_ssize_t* sizes
 ) noexcept nogil:
-    """Sort the members by cell, keeping their order within each."""
     cdef Py_ssize_t[FANOUT] places
-    cdef const Py_ssize_t* members = node.members
-    cdef Py_ssize_t count = node.count
-    cdef Py_ssize_t member, cell
-    for member in range(count):
-        sizes[cells[member]] += 1
+    cdef int cell
+    count_cells(cells, node.count, sizes)
     places[0] = 0
     for cell in range(1, FANOUT):
         places[cell] = places[cell - 1] + sizes[cell - 1]
-    for member in range(count):
-        cell = cells[member]
-        spare[places[cell]] = members[member]
-        places[cell] += 1
-    memcpy(node.members, spare, count * sizeof(Py_ssize_t))
+    deal(node.members, cells, node.count, places, spare)
+    memcpy(node.members, spare, node.count * sizeof(Py_ssize_t))
+
+
+@cython.final
+cdef class Root:
+    """`split` for a large first node, in steps that threads share by ranges of rows."""
+
+    cdef Node node
+    cdef Cuts cuts
+    cdef unsigned char* cells
+    cdef list owner
+
+    def __init__(self, ndarray X not None, Py_ssize_t cell_size):
+        self.owner = [X]
+        cdef real* spreads = <real*>scratch(self.owner, 2 * X.shape[1] * sizeof(real))
+        self.node = Node(reals(X), X.shape[1], NULL, X.shape[0], spreads)
+        self.cells = <unsigned char*>scratch(self.owner, X.shape[0])
+        with nogil:
+            self.cuts = plan(&self.node, cell_size)
+
+    def classify(self, ndarray sizes not None, Py_ssize_t start, Py_ssize_t stop):
+        cdef Py_ssize_t[FANOUT] counted
+        cdef Py_ssize_t[STRETCH] members
+        cdef Node part = self.node
+        part.members = members
+        memset(counted, 0, sizeof(counted))
+        with nogil:
+            while start < stop:
+                part.count = number(members, start, stop)
+                classify(&part, &self.cuts, self.cells + start)
+                count_cells(self.cells + start, part.count, counted)
+                start += part.count
+        memcpy(indices(sizes), counted, sizeof(counted))
+
+    def deal(
+        self, ndarray starts not None, ndarray order not None, Py_ssize_t start, Py_ssize_t stop
+    ):
+        cdef Py_ssize_t[FANOUT] places
+        cdef Py_ssize_t[STRETCH] members
+        cdef Py_ssize_t* out = indices(order)
+        memcpy(places, indices(starts), sizeof(places))
+        with nogil:
+            while start < stop:
+                deal(members, self.cells + start, number(members, start, stop), places, out)
+                start += STRETCH
+
+
+cdef Py_ssize_t number(Py_ssize_t* members, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+    """List the next rows of a range, and return how many."""
+    cdef Py_ssize_t count = min(stop - start, <Py_ssize_t>STRETCH)
+    cdef Py_ssize_t index
+    for index in range(count):
+        members[index] = start + index
+    return count
 
 
 def split(

@@ -174,31 +174,33 @@ cdef class Sums:
                 start += BLOCK
 
     cdef void tally_block(self, double* cells, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
-        cdef Py_ssize_t[BLOCK] moved
+        cdef const real* rows = self.rows  # copies, which no store can change
+        cdef const real* anchors = self.anchors
+        cdef const double* weights = self.weights
         cdef const int32_t* labels = self.labels
         cdef int32_t* counted = self.counted
         cdef Py_ssize_t width = self.width
+        cdef Py_ssize_t stride = HEAD + width
         cdef Py_ssize_t fetched = min(<Py_ssize_t>(width * sizeof(real)), FETCHED)
         cdef Py_ssize_t ahead = FETCHED // (fetched + 64) + 1
+        cdef Py_ssize_t[BLOCK] moved
         cdef Py_ssize_t count = list_changes(labels, counted, start, stop, moved)
-        cdef Py_ssize_t index, row
+        cdef Py_ssize_t index, row, old, new
         cdef const real* values
-        cdef const real* anchor
         cdef double weight
         for index in range(min(ahead, count)):
-            prefetch_all(self.rows + moved[index] * width, fetched)
+            prefetch_all(rows + moved[index] * width, fetched)
         for index in range(count):
-            prefetch_all(self.rows + moved[min(index + ahead, count - 1)] * width, fetched)
+            prefetch_all(rows + moved[min(index + ahead, count - 1)] * width, fetched)
             row = moved[index]
-            values = self.rows + row * width
-            weight = self.weights[row] if self.weights else 1
-            if weight and counted[row] >= 0:
-                anchor = self.anchors + counted[row] * width
-                add(self.totals(cells, counted[row]), values, anchor, width, -weight)
+            old = counted[row]
+            new = counted[row] = labels[row]
+            values = rows + row * width
+            weight = weights[row] if weights else 1
+            if weight and old >= 0:
+                add(<Totals*>(cells + old * stride), values, anchors + old * width, width, -weight)
             if weight:
-                anchor = self.anchors + labels[row] * width
-                add(self.totals(cells, labels[row]), values, anchor, width, weight)
-            counted[row] = labels[row]
+                add(<Totals*>(cells + new * stride), values, anchors + new * width, width, weight)
 
     cdef bint is_stale(self, const Totals* totals) noexcept nogil:
         if not totals.members:

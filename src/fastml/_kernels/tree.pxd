@@ -7,6 +7,7 @@ monotonic, so its sum is a true lower bound on the sums of the rows inside, to t
 from libc.math cimport INFINITY
 
 from fastml._kernels.collector cimport Collector, Origin, any_within, first_limit, offer
+from fastml._kernels.metric cimport TWO, Metric, Two, fold
 from fastml._kernels.panels cimport PANEL
 from fastml._kernels.scan cimport Space
 from fastml._kernels.simd cimport (
@@ -91,13 +92,38 @@ cdef inline void visit_leaf(Walk* walk, const Child* leaf) noexcept nogil:
         left -= PANEL
 
 
+cdef inline void bound_squares(
+    const real* query, Py_ssize_t width, const vec* box, vec* bounds
+) noexcept nogil:
+    """The tile's Euclidean sums for rows of one block, without storing the nearest points."""
+    cdef vec[VECTORS] sums
+    cdef Py_ssize_t feature
+    cdef vec value, corner
+    cdef int part
+    for part in range(VECTORS):
+        sums[part] = splat(0)
+    for feature in range(width):
+        value = splat(query[feature])
+        for part in range(VECTORS):
+            corner = minimum(maximum(value, box[part]), box[VECTORS + part])
+            sums[part] = fold(<Two*>NULL, NULL, sums[part], corner - value)
+        box += 2 * VECTORS
+    for part in range(VECTORS):
+        bounds[part] = sums[part]
+
+
 cdef inline void bound_children(Walk* walk, Py_ssize_t node, vec* bounds) noexcept nogil:
-    cdef Py_ssize_t width = walk.space.metric.width
+    cdef const Metric* metric = &walk.space.metric
+    cdef Py_ssize_t width = metric.width
     cdef const vec* box = walk.tree.boxes + node * width * 2 * VECTORS
     cdef const real* query = walk.query
     cdef vec* corners = walk.corners
     cdef Py_ssize_t feature
     cdef int part
+    if metric.order == TWO and width <= metric.block and not walk.space.careful:
+        bound_squares(query, width, box, bounds)
+        walk.work += VECTORS
+        return
     for feature in range(width):
         for part in range(VECTORS):
             corners[part * width + feature] = minimum(
@@ -179,5 +205,5 @@ cdef inline void visit(Walk* walk, Py_ssize_t node) noexcept nogil:
     for index in range(count):
         if bound_of(order[index]) > walk.best.bound:
             return
-        if order[index] % FANOUT != first:
-            visit_child(walk, children + order[index] % FANOUT)
+        if (order[index] & FANOUT - 1) != first:
+            visit_child(walk, children + (order[index] & FANOUT - 1))

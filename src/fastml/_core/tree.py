@@ -80,7 +80,9 @@ def _divide(
             sizes = _split_root(rows, cell_size, order, n_jobs)
         else:
             sizes = np.zeros((len(counts), FANOUT), np.intp)
-            task = partial(partition.split, rows, order, firsts, counts, cell_size, leaf_size > 0, sizes)
+            task = partial(
+                partition.split, rows, order, firsts, counts, cell_size, leaf_size > 0, sizes
+            )
             run_chunks(task, len(counts), 5 * counts.mean() + 500 * rows.shape[1], n_jobs)
         sizes = np.take_along_axis(sizes, np.argsort(sizes == 0, axis=1, kind="stable"), axis=1)
         starts = firsts[:, None] + sizes.cumsum(axis=1) - sizes

@@ -23,15 +23,17 @@ from fastml._kernels.codes cimport (
 from fastml._kernels.districts cimport (
     DISTRICT, DISTRICT_GROUPS, District, Ranking, draw_district, rank_districts,
 )
-from fastml._kernels.margins cimport TIERS, Margins, charge_moves, is_due, settle, tolerance
+from fastml._kernels.margins cimport (
+    TIERS, Margins, Renewal, charge_moves, is_due, renewal, settle, settle_one, tolerance,
+)
 from fastml._kernels.metric cimport ROOT, Metric, make_metric
 from fastml._kernels.nearest cimport Nearest, nearest_centres
 from fastml._kernels.pair cimport pair_sum
 from fastml._kernels.panels cimport PANEL, pack, panel_bytes
 from fastml._kernels.scan cimport Space
 from fastml._kernels.simd cimport (
-    COLS, LANES, LARGEST, ROWS, WORDS, divide_up, floats, integer, prefetch, prefetch_all,
-    real, square_root, vec,
+    COLS, LANES, LARGEST, ROWS, WORDS, as_integers, at_most, bits, divide_up, floats, integer, less,
+    minimum, prefetch, prefetch_all, real, splat, square_root, vec,
 )
 
 cnp.import_array()
@@ -288,7 +290,8 @@ cdef class Assignment:
         cdef Py_ssize_t changed = 0
         cdef Py_ssize_t row
         cdef Ranking found
-        cdef double best, outside
+        cdef Renewal renewed
+        cdef unsigned sure
         cdef int lane
         while count >= LANES:
             for lane in range(LANES):
@@ -296,15 +299,12 @@ cdef class Assignment:
                 starts[lane] = values + rows[lane] * metric.width
                 districts[lane] = self.districts + labels[rows[lane]]
             rank_districts(&metric, starts, districts, &found)
+            sure = bits(at_most(splat(least), found.best) & less(found.best, found.outside))
+            found.second = minimum(found.second, found.outside)
+            renewed = renewal(&margins, found.labels, found.best, found.second)
             for lane in range(LANES):
-                best = (<real*>&found.best)[lane]
-                outside = districts[lane].edge - (<real*>&found.home)[lane]
-                if least <= best < outside:
-                    changed += settle(
-                        &margins, labels, rows[lane],
-                        districts[lane].members[(<integer*>&found.place)[lane]], best,
-                        min(outside, <double>(<real*>&found.second)[lane]),
-                    )
+                if sure >> lane & 1:
+                    changed += settle(&margins, labels, rows[lane], &renewed, lane)
                 else:
                     self.put_off(work, rows[lane])
             rows += LANES
@@ -323,6 +323,7 @@ cdef class Assignment:
         cdef Py_ssize_t changed = 0
         cdef Py_ssize_t count, lane
         cdef Nearest found
+        cdef Renewal renewed
         cdef int group
         while left >= PANEL or last and left:
             count = min(<Py_ssize_t>PANEL, left)
@@ -331,13 +332,13 @@ cdef class Assignment:
                 for lane in range(count, min(left, 2 * count)):
                     prefetch_all(self.rows + rows[lane] * self.width, size)
             nearest_centres(&self.centres, self.k, work.panel, &found)
-            for group in range(COLS):
-                found.second[group] = square_root(found.second[group])
-            for lane in range(count):
-                changed += settle(
-                    &margins, labels, rows[lane], (<integer*>found.labels)[lane],
-                    (<real*>found.best)[lane], (<real*>found.second)[lane],
+            for group in range(divide_up(count, LANES)):
+                renewed = renewal(
+                    &margins, as_integers(found.labels[group]), found.best[group],
+                    square_root(found.second[group]),
                 )
+                for lane in range(min(<Py_ssize_t>LANES, count - group * LANES)):
+                    changed += settle(&margins, labels, rows[group * LANES + lane], &renewed, lane)
             work.tiled += count
             rows += count
             left -= count
@@ -388,7 +389,7 @@ cdef class Assignment:
                 prefetch_all(self.rows + contest.row * self.width, self.width * sizeof(real))
                 work.pending += 1
             elif contest.listed.count:
-                work.changed += settle(
+                work.changed += settle_one(
                     &self.margins, self.labels, contest.row, self.order[contest.listed.places[0]],
                     contest.listed.nearest / self.unit, contest.listed.others / self.unit,
                 )
@@ -418,6 +419,8 @@ cdef class Assignment:
             best = sqrt(best + metric.floor)
             second = min(sqrt(min(second, LARGEST)), contest.listed.others / self.unit)
             if second * (1 - 3 * tolerance()) > best:
-                work.changed += settle(&self.margins, self.labels, contest.row, label, best, second)
+                work.changed += settle_one(
+                    &self.margins, self.labels, contest.row, label, best, second
+                )
             else:
                 self.put_off(work, contest.row)

@@ -10,7 +10,7 @@ from fastml._kernels.metric cimport Metric, Two, fold
 from fastml._kernels.nearest cimport keep_two
 from fastml._kernels.panels cimport transpose
 from fastml._kernels.simd cimport (
-    LANES, LARGEST, as_reals, minimum, real, splat, splat_integer, square_root, vec,
+    LANES, LARGEST, as_reals, integer, ivec, minimum, real, splat, splat_integer, square_root, vec,
 )
 
 cdef enum:
@@ -21,15 +21,15 @@ cdef enum:
 cdef struct District:
     vec* groups  # the members, packed
     int home  # the place of the centre whose district it is
-    double edge  # no other centre is nearer to that one
+    real edge  # no other centre is nearer to that one
     Py_ssize_t[DISTRICT] members  # ascending
 
 
 cdef struct Ranking:  # of LANES rows
-    vec place  # integers: the first member that has the least sum
+    ivec labels  # the first member that has the least sum
     vec best  # distances
     vec second
-    vec home
+    vec outside  # no centre outside the district is nearer than this
 
 
 cdef inline void draw_district(
@@ -58,7 +58,7 @@ cdef inline void rank_districts(
     cdef Py_ssize_t feature
     cdef unsigned home
     cdef int lane, group
-    cdef vec gap
+    cdef vec gap, homes, edges
     for lane in range(LANES):
         groups = districts[lane].groups
         for group in range(DISTRICT_GROUPS):
@@ -71,7 +71,8 @@ cdef inline void rank_districts(
             sums[group][lane] = totals[group]
     for lane in range(LANES):
         home = districts[lane].home
-        (<real*>&out.home)[lane] = (<real*>&sums[home // LANES][lane])[home % LANES]
+        (<real*>&homes)[lane] = (<real*>&sums[home // LANES][lane])[home % LANES]
+        (<real*>&edges)[lane] = districts[lane].edge
 
     cdef vec place = as_reals(splat_integer(0))
     cdef vec best = splat(INFINITY)
@@ -80,7 +81,8 @@ cdef inline void rank_districts(
         transpose(sums[group])
         for lane in range(LANES):
             keep_two(sums[group][lane], group * LANES + lane, &best, &second, &place)
-    out.place = place
+    for lane in range(LANES):
+        (<integer*>&out.labels)[lane] = districts[lane].members[(<integer*>&place)[lane]]
     out.best = square_root(best)
     out.second = square_root(minimum(second, splat(LARGEST)))
-    out.home = square_root(out.home)
+    out.outside = edges - square_root(homes)

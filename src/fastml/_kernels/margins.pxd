@@ -9,11 +9,13 @@ So that no row is touched at each step, reaches u + l are rounded up to TIERS va
 up in one account for each centre and tier, and a row holds its account and a deadline on it.
 """
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
 
 from fastml._kernels.metric cimport Metric
 from fastml._kernels.pair cimport pair_distance
-from fastml._kernels.simd cimport real
+from fastml._kernels.simd cimport (
+    MANTISSA_DIGITS, as_integers, integer, ivec, maximum, minimum, real, splat, splat_integer, vec,
+)
 
 cdef enum:
     TIERS = 64  # four to each doubling; the last has no limit
@@ -34,28 +36,51 @@ cdef inline double tolerance() noexcept nogil:
     return 4e-6 if sizeof(real) == 4 else 2e-13
 
 
-cdef inline Py_ssize_t tier_of(const Margins* margins, double reach) noexcept nogil:
-    """It never falls as the reach grows."""
-    cdef double scaled = min(max(reach * margins.unit, 1.0), margins.top)
-    return ((<int64_t*>&scaled)[0] >> 50) - 4 * 1023
+cdef inline ivec tiers_of(const Margins* margins, vec reaches) noexcept nogil:
+    """A tier never falls as the reach grows."""
+    cdef vec scaled = minimum(maximum(reaches * splat(margins.unit), splat(1)), splat(margins.top))
+    return (as_integers(scaled) - as_integers(splat(1))) >> (MANTISSA_DIGITS - 3)
 
 
 cdef inline bint is_due(const Margins* margins, Py_ssize_t row) noexcept nogil:
     return not margins.drifts[margins.accounts[row]] < margins.deadlines[row]
 
 
+cdef struct Renewal:  # for LANES rows
+    ivec labels
+    ivec accounts
+    vec margins
+
+
+cdef inline Renewal renewal(
+    const Margins* margins, ivec labels, vec upper, vec lower
+) noexcept nogil:
+    cdef Renewal renewed
+    renewed.labels = labels
+    renewed.accounts = tiers_of(margins, upper + lower) * <integer>margins.k + labels
+    renewed.margins = lower * splat(1 - 3 * tolerance()) - upper
+    return renewed
+
+
 cdef inline bint settle(
-    const Margins* margins, int32_t* labels, Py_ssize_t row, int32_t label, double upper,
-    double lower,
+    const Margins* margins, int32_t* labels, Py_ssize_t row, const Renewal* renewed, int lane
 ) noexcept nogil:
     """Give a row its label and a new margin, and return whether the label changed."""
+    cdef integer label = (<const integer*>&renewed.labels)[lane]
+    cdef integer account = (<const integer*>&renewed.accounts)[lane]
+    cdef double margin = (<const real*>&renewed.margins)[lane]
     cdef bint changed = labels[row] != label
-    cdef Py_ssize_t account = tier_of(margins, upper + lower) * margins.k + label
-    cdef double margin = lower * (1 - 3 * tolerance()) - upper
     margins.accounts[row] = account
     margins.deadlines[row] = (margins.drifts[account] + margin) * (1 - 1e-15)
     labels[row] = label
     return changed
+
+
+cdef inline bint settle_one(
+    const Margins* margins, int32_t* labels, Py_ssize_t row, integer label, real upper, real lower
+) noexcept nogil:
+    cdef Renewal renewed = renewal(margins, splat_integer(label), splat(upper), splat(lower))
+    return settle(margins, labels, row, &renewed, 0)
 
 
 cdef inline void charge(double* drift, double own, double other) noexcept nogil:
@@ -72,6 +97,7 @@ cdef inline void charge_moves(
     cdef double second = 0
     cdef Py_ssize_t centre, other
     cdef double gap
+    cdef ivec tiers
     cdef int tier
     if margins.tiers == 1:
         for centre in range(k):
@@ -90,7 +116,8 @@ cdef inline void charge_moves(
                 gap = pair_distance(
                     metric, centres + centre * metric.width, centres + other * metric.width
                 )
-                tier = tier_of(margins, gap * (1 - tolerance()))
+                tiers = tiers_of(margins, splat(gap * (1 - tolerance())))
+                tier = (<integer*>&tiers)[0]
                 largest[tier] = max(largest[tier], moves[other])
         first = moves[centre]
         for tier in range(TIERS):

@@ -128,6 +128,17 @@ cdef inline vec load_tail(const real* values, Py_ssize_t count) noexcept nogil:
     return tail
 
 
+cdef inline double dot(const double* a, const double* b, Py_ssize_t count) noexcept nogil:
+    cdef wide sums = splat_wide(0)
+    cdef double total = 0
+    cdef Py_ssize_t index
+    for index in range(count // DOUBLES):
+        sums += (<const wide*>a)[index] * (<const wide*>b)[index]
+    for index in range(count - count % DOUBLES, count):
+        total += a[index] * b[index]
+    return total + sum_wide(sums)
+
+
 cdef inline void prefetch_all(const void* start, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t line
     for line in range(size // 64 + 1):

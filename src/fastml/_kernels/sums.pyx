@@ -14,8 +14,8 @@ from numpy cimport ndarray
 
 from fastml._kernels.arrays cimport data, doubles, huge_scratch, new_matrix, reals, scratch
 from fastml._kernels.simd cimport (
-    DOUBLES, WORDS, bits_unequal, load_wide, lowest_bit, prefetch_all, real, splat_wide, sum_wide,
-    wide, words,
+    DOUBLES, WORDS, bits_unequal, dot, load_wide, lowest_bit, prefetch_all, real, splat_wide,
+    sum_wide, wide, words,
 )
 
 cnp.import_array()
@@ -90,17 +90,6 @@ cdef inline double squared_gap(const real* a, const real* b, Py_ssize_t width) n
         squares += gaps * gaps
     for index in range(width - width % DOUBLES, width):
         square += (<double>a[index] - b[index]) ** 2
-    return square + sum_wide(squares)
-
-
-cdef inline double squared_length(const double* a, Py_ssize_t width) noexcept nogil:
-    cdef wide squares = splat_wide(0)
-    cdef double square = 0
-    cdef Py_ssize_t index
-    for index in range(width // DOUBLES):
-        squares += (<const wide*>a)[index] * (<const wide*>a)[index]
-    for index in range(width - width % DOUBLES, width):
-        square += a[index] * a[index]
     return square + sum_wide(squares)
 
 
@@ -246,7 +235,7 @@ cdef class Sums:
             for index in range(self.width):
                 values[index] = anchor[index] + (<const double*>(totals + 1))[index] / totals.weight
             if spherical:
-                length = sqrt(squared_length(values, self.width))
+                length = sqrt(dot(values, values, self.width))
         if not totals.members or length < 1e-150:
             memcpy(out, old, self.width * sizeof(real))
         elif spherical:
@@ -269,7 +258,7 @@ cdef class Sums:
         for index in range(self.width):
             gaps[index] = (<double>anchor[index] - centre[index]) + sums[index] * share
         cdef double scatter = max(scatter_of(totals, self.width), 0)
-        return scatter + totals.weight * squared_length(gaps, self.width)
+        return scatter + totals.weight * dot(gaps, gaps, self.width)
 
     def scatters(self, ndarray out not None):
         cdef double* scatter = doubles(out)
@@ -334,6 +323,6 @@ cdef class Sums:
                     mean[index] += moves[index]
                 for index in range(self.width if first else 0):  # it owes nothing to its old place
                     mean[index] = anchor[index] + gaps[index] / totals.weight
-                shift += squared_length(moves, self.width)
+                shift += dot(moves, moves, self.width)
             mean += self.width
         return shift

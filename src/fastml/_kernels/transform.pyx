@@ -11,7 +11,7 @@ from numpy cimport ndarray
 from fastml._kernels.arrays cimport doubles, reals, scratch
 from fastml._kernels.extent cimport largest_magnitude
 from fastml._kernels.metric cimport ASIDE
-from fastml._kernels.simd cimport DOUBLES, load_wide, real, splat_wide, sum_wide, wide
+from fastml._kernels.simd cimport DOUBLES, dot, load_wide, real, splat_wide, sum_wide, wide
 
 cnp.import_array()
 
@@ -105,17 +105,6 @@ def project(
                     results[(first + row) * rank + index] = product[row * stride + index]
             first += GROUP
     return is_finite(out, start, stop)
-
-
-cdef double dot(const double* a, const double* b, Py_ssize_t count) noexcept nogil:
-    cdef wide sums = splat_wide(0)
-    cdef double total = 0
-    cdef Py_ssize_t index
-    for index in range(count // DOUBLES):
-        sums += (<const wide*>a)[index] * (<const wide*>b)[index]
-    for index in range(count - count % DOUBLES, count):
-        total += a[index] * b[index]
-    return total + sum_wide(sums)
 
 
 cdef inline bint plain_direction(const real* row, Py_ssize_t width, real* out) noexcept nogil:

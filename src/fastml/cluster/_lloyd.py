@@ -135,7 +135,8 @@ class _State:
         few = self.centres[:: k // 32 + 1]
         gaps = Pairs(few, self.centres, "euclidean", {}, self.sample.n_jobs).matrix()
         spacing = float(np.median(np.partition(gaps, 1, axis=1)[:, 1]))
-        return spacing if 1e-300 < spacing < 1e300 else 0
+        limit = float(np.finfo(gaps.dtype).max) ** 0.9
+        return spacing if 1 / limit < spacing < limit else 0
 
     def _review(self) -> None:
         review = self.sums.kernel.review(self.centres, self.sample.spherical)

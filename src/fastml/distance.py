@@ -142,11 +142,11 @@ def _to_vector(square: Array, checks: bool) -> Array:
 
 
 def _as_words(array: Array) -> Floats:
-    """Any numbers as floats with the same bits, or for short types, the same values."""
+    """Any numbers as floats that hold the same bits, padded for short types."""
     if array.dtype.kind not in "biuf" or array.itemsize > 8:
         return as_floats(array, "X")
     if array.itemsize < 4:
-        return array.astype(np.float32, order="C")
+        return array.view(f"u{array.itemsize}").astype(np.uint32, order="C").view(np.float32)
     return np.require(array, requirements=["C", "A"]).view(
         np.float32 if array.itemsize == 4 else np.float64
     )
@@ -155,4 +155,6 @@ def _as_words(array: Array) -> Floats:
 def _from_words(words: Floats, dtype: np.dtype[Any]) -> Array:
     if dtype.kind not in "biuf" or dtype.itemsize > 8:
         return words
-    return words.astype(dtype) if dtype.itemsize < 4 else words.view(dtype)
+    if dtype.itemsize < 4:
+        return words.view(np.uint32).astype(f"u{dtype.itemsize}").view(dtype)
+    return words.view(dtype)

@@ -66,7 +66,8 @@ class Batches:
             # Close queries share leaves in the cache, and if they are dense, whole walks.
             self._flocks = count * (request.k + 4) > len(rows)
             if self._flocks or rows.nbytes > 1 << 20:
-                cell_size = max(8, int(60_000 / plan.cost))  # costlier ones repay a finer order
+                # Flocks refine the order themselves, and costly lone walks repay a fine one.
+                cell_size = 250 if self._flocks else max(8, int(60_000 / plan.cost))
                 self._order = spatial_order(request.queries, cell_size, request.n_jobs)
         self._numbers = np.arange(count) if self._order is None else self._order
 

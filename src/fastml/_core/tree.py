@@ -11,8 +11,7 @@ from fastml._core.types import Floats, Indices
 from fastml._kernels import partition
 
 FANOUT = 16
-LEAF_SIZE = 96  # cells are cut until they hold about this many rows or fewer
-FULL_LEAF = 64
+LEAF_SIZE = 64  # cells are cut until they hold about this many rows, or in wide trees exactly
 USUAL_LEAVES = 13  # full ones under a node; aiming at 16 would overfill many
 DEEPEST = 40  # levels; only contrived data gets here, and is then left in large leaves
 OVERRUN = 3  # groups that a search may read beyond the last leaf
@@ -30,7 +29,7 @@ class Tree(NamedTuple):
 
 def build_tree(rows: Floats, n_jobs: int | None) -> Tree:
     if rows.shape[1] > 4:  # a query reads many leaves, which repays the work of filling them
-        order, levels = _divide(rows, USUAL_LEAVES * FULL_LEAF, FULL_LEAF, n_jobs)
+        order, levels = _divide(rows, USUAL_LEAVES * LEAF_SIZE, LEAF_SIZE, n_jobs)
     else:
         order, levels = _divide(rows, LEAF_SIZE, 0, n_jobs)
     children = np.concatenate(levels)

@@ -169,7 +169,10 @@ cdef class Assignment:
         cdef float* drifts = self.screen.drifts
         cdef double[ZONES] largest
         cdef Py_ssize_t index
-        charge_moves(&self.margins, &self.centres.metric, self.centres.rows, move)
+        cdef list owner = []
+        cdef Py_ssize_t packed = divide_up(self.k, PANEL) if self.margins.tiers > 1 else 0
+        cdef vec* panels = <vec*>scratch(owner, packed * panel_bytes(self.width))
+        charge_moves(&self.margins, &self.centres.metric, self.centres.rows, move, panels)
         if not self.row_codes:
             return
         memset(largest, 0, sizeof(largest))

@@ -12,10 +12,12 @@ up in one account for each centre and tier, and a row holds its account and a de
 from libc.stdint cimport int32_t
 
 from fastml._kernels.metric cimport Metric
-from fastml._kernels.pair cimport pair_distance
+from fastml._kernels.panels cimport PANEL, pack_panels
 from fastml._kernels.simd cimport (
-    MANTISSA_DIGITS, as_integers, integer, ivec, maximum, minimum, real, splat, splat_integer, vec,
+    COLS, MANTISSA_DIGITS, as_integers, divide_up, integer, ivec, maximum, minimum, real, splat,
+    splat_integer, vec,
 )
+from fastml._kernels.tile cimport tile_distances
 
 cdef enum:
     TIERS = 64  # four to each doubling; the last has no limit
@@ -88,17 +90,22 @@ cdef inline void charge(double* drift, double own, double other) noexcept nogil:
 
 
 cdef inline void charge_moves(
-    const Margins* margins, const Metric* metric, const real* centres, const double* moves
+    const Margins* margins,
+    const Metric* metric,
+    const real* centres,
+    const double* moves,
+    vec* panels,
 ) noexcept nogil:
-    """The centres have made these moves, to where they are now."""
+    """The centres have made these moves, to where they are now. Tiers need `panels` as scratch."""
     cdef double[TIERS] largest
     cdef Py_ssize_t k = margins.k
     cdef double first = 0
     cdef double second = 0
-    cdef Py_ssize_t centre, other
-    cdef double gap
-    cdef ivec tiers
-    cdef int tier
+    cdef Py_ssize_t width = metric.width
+    cdef Py_ssize_t centre, panel, other
+    cdef vec[COLS] gaps
+    cdef ivec[COLS] tiers
+    cdef int tier, group
     if margins.tiers == 1:
         for centre in range(k):
             second = max(second, min(first, moves[centre]))
@@ -108,17 +115,20 @@ cdef inline void charge_moves(
                 margins.drifts + centre, moves[centre], second if moves[centre] == first else first
             )
         return
+    pack_panels(centres, NULL, k, width, panels)
     for centre in range(k):
         for tier in range(TIERS):
             largest[tier] = 0
-        for other in range(k):
-            if moves[other] > moves[centre]:
-                gap = pair_distance(
-                    metric, centres + centre * metric.width, centres + other * metric.width
-                )
-                tiers = tiers_of(margins, splat(gap * (1 - tolerance())))
-                tier = (<integer*>&tiers)[0]
-                largest[tier] = max(largest[tier], moves[other])
+        for panel in range(divide_up(k, PANEL)):
+            tile_distances(
+                metric, centres + centre * width, 1, panels + panel * COLS * width, COLS,
+                <real*>gaps, PANEL,
+            )
+            for group in range(COLS):
+                tiers[group] = tiers_of(margins, gaps[group] * splat(1 - tolerance()))
+            for other in range(min(<Py_ssize_t>PANEL, k - panel * PANEL)):
+                tier = (<integer*>tiers)[other]
+                largest[tier] = max(largest[tier], moves[panel * PANEL + other])
         first = moves[centre]
         for tier in range(TIERS):
             first = max(first, largest[tier])

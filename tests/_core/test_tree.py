@@ -10,7 +10,6 @@ from fastml._core.tree import (
     COUNT,
     DEEPEST,
     FIRST,
-    FULL_LEAF,
     LEAF_SIZE,
     PLACE,
     build_tree,
@@ -113,9 +112,9 @@ def test_the_spatial_order_puts_close_rows_together():
 @pytest.mark.parametrize("count", [64, 65, 129, 1023, 1024])
 def test_all_leaves_of_a_wide_node_but_one_are_full(kind, count, dtype):
     tree, depth = check_tree(make_rows(kind, count, 5, count, dtype))
-    full, rest = divmod(count, FULL_LEAF)
+    full, rest = divmod(count, LEAF_SIZE)
     assert depth == 1
-    assert tree.children[0, : tree.sizes[0], COUNT].tolist() == [FULL_LEAF] * full + [rest][:rest]
+    assert tree.children[0, : tree.sizes[0], COUNT].tolist() == [LEAF_SIZE] * full + [rest][:rest]
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "ends of the range"])
@@ -126,5 +125,5 @@ def test_a_wide_tree_of_several_levels_has_full_leaves(kind, count, rng):
         rows = (rng.uniform(-1, 1, rows.shape) * np.finfo(rows.dtype).max).astype(rows.dtype)
     tree, _ = check_tree(rows)
     sizes = tree.children[tree.children[..., -1] == 0][:, COUNT]
-    assert sizes.max() <= 2 * FULL_LEAF
-    assert kind == "duplicates" or sizes[sizes == FULL_LEAF].sum() > 0.7 * count
+    assert sizes.max() <= 2 * LEAF_SIZE
+    assert kind == "duplicates" or sizes[sizes == LEAF_SIZE].sum() > 0.7 * count

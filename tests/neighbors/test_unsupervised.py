@@ -93,3 +93,9 @@ def test_tsne_can_use_the_graph():
         KNeighborsTransformer(n_neighbors=16), TSNE(metric="precomputed", **options)
     )
     assert_allclose(chain.fit_transform(X[:40]), TSNE(**options).fit_transform(X[:40]), atol=1e-4)
+
+
+@pytest.mark.parametrize("metric", ["precomputed", "Precomputed", "euclidean"])
+def test_the_pairwise_tag_reads_the_metric_as_fit_does(metric):
+    tags = NearestNeighbors(metric=metric).__sklearn_tags__()
+    assert tags.input_tags.pairwise == (metric != "euclidean")

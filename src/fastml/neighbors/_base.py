@@ -10,7 +10,7 @@ import numpy as np
 from fastml._core.base import Estimator
 from fastml._core.index import Index
 from fastml._core.methods import ALGORITHMS
-from fastml._core.metric import MetricLike, check_distances, resolve_metric
+from fastml._core.metric import MetricLike, check_distances, is_precomputed, resolve_metric
 from fastml._core.parameters import check_choice, check_integer
 from fastml._core.threads import thread_count
 from fastml._core.types import Array, Data, Floats, Indices
@@ -113,7 +113,7 @@ class NeighborsModel(Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = is_precomputed(self.metric)
         return tags
 
     def _usual_k(self) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from fastml._core.metric import MetricLike, check_distances
+from fastml._core.metric import MetricLike, check_distances, is_precomputed
 from fastml._core.parameters import check_integers
 from fastml._core.types import Array, Data, Floats
 from fastml._core.validation import check_rows
@@ -59,7 +59,7 @@ class _Tuned(NeighborsPredictor):
         learned = self._learn(y, len(rows))
         y = learned["classes_"][learned["_y"]] if "classes_" in learned else learned["_y"]
 
-        if precomputed := isinstance(self.metric, str) and self.metric.lower() == "precomputed":
+        if precomputed := is_precomputed(self.metric):
             check_distances(rows, "X", len(rows))
 
         named = isinstance(self.cv, str) and self.cv == "loo"

@@ -25,6 +25,11 @@ def byte_speedup(rows: Floats) -> int:
     return search.byte_speedup(rows) if rows.shape[1] <= WIDEST else 0
 
 
+def encoding_cost(rows: Floats) -> float:
+    """Rough nanoseconds to round one row to bytes."""
+    return float(20 + rows.shape[1] / 4)
+
+
 def build_codes(rows: Floats, n_jobs: int | None) -> Codes:
     centre, unit = choose_frame(rows)
     return Codes(centre, unit, encode_panels(rows, centre, unit, n_jobs))
@@ -36,7 +41,7 @@ def encode_panels(
     """The codes of the rows, or of `rows[order]`."""
     panels = aligned((search.code_bytes(rows),), np.dtype(np.uint8))
     encode = partial(search.encode, rows, order, centre, unit, panels)
-    run_chunks(encode, len(rows), 20 + rows.shape[1] / 4, n_jobs, multiple=64)
+    run_chunks(encode, len(rows), encoding_cost(rows), n_jobs, multiple=64)
     return panels
 
 

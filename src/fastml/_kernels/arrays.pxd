@@ -17,10 +17,6 @@ cdef inline int real_type() noexcept:
     return cnp.NPY_FLOAT32 if REAL_BITS == 32 else cnp.NPY_FLOAT64
 
 
-cdef inline int integer_type() noexcept:
-    return cnp.NPY_INT32 if REAL_BITS == 32 else cnp.NPY_INT64
-
-
 cdef inline void* data(ndarray array, int type_number) except? NULL:
     """The first element of a native C-ordered array of the given type, or NULL for None."""
     if array is None:

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastml._core.clusters import SQUARES, ClusterSums
+from fastml._core.codes import encoding_cost
 from fastml._core.metric import Metric
 from fastml._core.parameters import (
     Random,
@@ -19,7 +20,7 @@ from fastml._core.parameters import (
 from fastml._core.types import Array, Data, Floats
 from fastml.cluster._base import CentresModel, distances_to_centres, inertia_of, nearest_centres
 from fastml.cluster._sample import Sample
-from fastml.cluster._screening import encoding_cost, label_once, screen_cost, tile_cost
+from fastml.cluster._screening import label_once, screen_cost, tile_cost
 from fastml.cluster._seeding import Init, count_restarts, pick_rows, plan_start
 
 

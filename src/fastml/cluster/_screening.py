@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml._core.codes import byte_speedup, choose_frame, encode_panels
+from fastml._core.codes import byte_speedup, choose_frame, encode_panels, encoding_cost
 from fastml._core.machine import aligned
 from fastml._core.threads import run_chunks
 from fastml._core.types import Array, Floats
@@ -30,10 +30,6 @@ def screen_cost(rows: Floats, k: int) -> float:
     words: int = partition.lanes(rows) * rows.itemsize // 4
     speedup = byte_speedup(rows)
     return 45 + (k + -k % words) * (width / speedup + 16) * 0.14 / words if speedup else np.inf
-
-
-def encoding_cost(rows: Floats) -> float:
-    return float(20 + rows.shape[1] / 4)
 
 
 def encode_rows(rows: Floats, n_jobs: int | None) -> RowCodes:

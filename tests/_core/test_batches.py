@@ -1,10 +1,11 @@
-"""Dense queries among short rows walk the tree in flocks."""
+"""Many queries walk the tree in teams, and dense ones among short rows in flocks."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastml._core.index import Index
+from fastml._core.methods import Methods
 from fastml._core.metric import Metric
 from fastml._core.tree import build_tree
 from fastml._kernels import partition, search
@@ -50,3 +51,36 @@ def test_only_a_query_with_a_tie_walks_alone(dtype):
 
     assert lone_work(rows) == 0
     assert lone_work(np.rint(rows)) > 0
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("width", "k", "p"), [(1, 2, 1), (5, 1, 2), (7, 40, np.inf), (17, 5, 2), (6, 200, 2), (5, 3, 3)]
+)
+def test_teams_find_what_the_scan_finds(kind, width, k, p, dtype):
+    rows, queries = np.split(make_rows(kind, 5211, width, dtype=dtype), [4100])
+    tree, scan = (Index(rows, Metric(p), algorithm) for algorithm in ("kd_tree", "scan"))
+    assert tree.methods.team_size(k, len(queries)) > 100
+    for allowed in np.arange(len(rows)) % 7 > 0, None:
+        found = tree.nearest(queries, k, allowed)
+        for ours, theirs in zip(found, scan.nearest(queries, k, allowed), strict=True):
+            assert_array_equal(ours, theirs)
+    expected = reference.nearest(reference.minkowski(queries[-40:], rows, p), k)[0]
+    assert_allclose(found[0][-40:], expected, rtol=reference.TOLERANCE[dtype])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_teams_find_the_rows_within_each_radius(kind, dtype):
+    rows = make_rows(kind, 1500, 6, dtype=dtype)
+    tree, scan = (Index(rows, Metric(2), algorithm) for algorithm in ("kd_tree", "scan"))
+    radii = scan.nearest(None, 9)[0][np.arange(len(rows)), np.arange(len(rows)) % 9]
+    ours, theirs = tree.within(None, radii), scan.within(None, radii)
+    assert_array_equal(ours.counts, theirs.counts)
+    for one, other, count in zip(ours.starts, theirs.starts, ours.counts, strict=True):
+        assert_array_equal(ours.neighbours[one:][:count], theirs.neighbours[other:][:count])
+
+
+def test_a_team_shrinks_as_its_longest_walk_grows():
+    rows = np.zeros((200_000, 20))
+    sizes = [Methods(rows, Metric(p), "scan", 5, 1, None).team_size(5, 1000) for p in (2, 3, 2.7)]
+    assert sizes[0] > sizes[1] > sizes[2] > 0

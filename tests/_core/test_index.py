@@ -326,7 +326,7 @@ def test_threads_do_not_each_hold_all_of_a_large_result(threads):
 def test_a_walk_that_costs_more_than_planned_can_still_be_cancelled(monkeypatch, threads):
     """A tree is no help on noise this wide, so each query measures every row."""
     threads(1)
-    rows, queries = make_job("noise", 8000, 400, 64, 0, np.float32)
+    rows, queries = make_job("noise", 8000, 2000, 64, 0, np.float32)
     index, checks = Index(rows, EUCLIDEAN, "kd_tree"), []
     monkeypatch.setattr(batches, "chunk_count", lambda cost: 1)
     monkeypatch.setattr(batches, "check_cancelled", lambda: checks.append(None))

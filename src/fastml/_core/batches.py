@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from fastml._core.methods import Method
+from fastml._core.methods import TEAM, Method
 from fastml._core.metric import PythonMetric
 from fastml._core.threads import (
     LONGEST_CHUNK,
@@ -42,6 +42,7 @@ class Plan(NamedTuple):
     cost: float  # of a query
     method: Method
     careful: bool  # whether to rank by distances and not sums
+    team: int = 0  # how many queries may walk the tree together
 
 
 class Batches:
@@ -58,17 +59,15 @@ class Batches:
     ) -> None:
         self._kernel, self._rows, self._function = kernel, rows, function
         self._request, self._order = request, chosen
-        self._cost, self._method, self._careful = plan
+        self._cost, self._method, self._careful, self._team = plan
         self._threads = 1 if function else thread_count(request.n_jobs)
         self._flocks = False
         count = len(request.queries)
-        if chosen is None and plan.method is Method.TREE and count > 2000:
-            # Close queries share leaves in the cache, and if they are dense, whole walks.
-            self._flocks = count * (request.k + 4) > len(rows)
-            if self._flocks or rows.nbytes > 1 << 20:
-                # Flocks refine the order themselves, and costly lone walks repay a fine one.
-                cell_size = 250 if self._flocks else max(8, int(60_000 / plan.cost))
-                self._order = spatial_order(request.queries, cell_size, request.n_jobs)
+        if chosen is None and plan.method is Method.TREE and count > 2 * TEAM:
+            # Close queries share leaves, and if they are dense, whole walks.
+            self._flocks = count > 2000 and count * (request.k + 4) > len(rows)
+            if self._flocks or rows.nbytes > 1 << 20:  # flocks and teams refine the order
+                self._order = spatial_order(request.queries, TEAM // 2, request.n_jobs)
         self._numbers = np.arange(count) if self._order is None else self._order
 
     def run(self, conclude: Callable[[search.Search, Indices], Result]) -> list[Result]:
@@ -89,6 +88,7 @@ class Batches:
     def _share_rows(self) -> search.Search:
         """Each thread takes some of the rows, for all of the queries."""
         parts = min(chunk_count(self._cost * len(self._numbers)), self._threads)
+        parts = min(parts, len(self._rows) // (16 * self._request.k + 1) + 1)  # each collects k
         ranges = split(0, len(self._rows), parts, 64)
         found, *others = run(lambda rows: self._collect(self._numbers, *rows), ranges, parts)
         for other in others:
@@ -100,6 +100,8 @@ class Batches:
         parts = chunk_count(self._cost * count)
         if self._method in (Method.SCAN, Method.SCREEN):  # each reads all rows, so keep them few
             parts = min(parts, self._threads * -(-count // (self._threads * 240)))
+        elif self._team:
+            parts = min(parts, max(4 * self._threads, count // self._team))
         held = self._request.k or min(total, 4096)  # results that a query may hold
         parts = max(parts, count * (held + 64) // _MOST_HELD)
         if self._method is Method.GIVEN:
@@ -119,6 +121,8 @@ class Batches:
         if self._method is Method.TREE:  # a walk may cost thousands of times its estimate
             if self._flocks:
                 found.allow_flocks()
+            if self._team:
+                found.allow_teams(self._team)
             while not found.walk_tree():
                 check_cancelled()
             return found

@@ -194,7 +194,8 @@ class Index:
             return Plan(len(self.rows), Method.GIVEN, False)
         cost, method = methods.best(k, count)
         if not doubtful:
-            return Plan(cost, method, methods.careful)
+            team = methods.team_size(k, count) if method is Method.TREE else 0
+            return Plan(cost, method, methods.careful, team)
         if method is Method.TREE and methods.metric.final is Final.ROOT:
             return Plan(10 * cost, method, True)
         return Plan(10 * methods.cost(Method.SCAN, k, count), Method.SCAN, True)

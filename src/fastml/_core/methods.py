@@ -11,10 +11,12 @@ import numpy as np
 
 from fastml._core.codes import WIDEST, Codes, build_codes, byte_speedup
 from fastml._core.metric import Final, Metric
+from fastml._core.threads import LONGEST_CHUNK
 from fastml._core.tree import Tree, build_tree
 from fastml._core.types import Floats
 from fastml._kernels import partition, search
 
+TEAM = 512  # queries that walk the tree together, at most
 _MANY = 256  # queries, over which a pass through the rows costs nothing extra
 _PROBES = 12
 
@@ -81,16 +83,25 @@ class Methods:
             self.available = [Method.SCAN]
         if len(wanted) == 1:
             return
-        if walks and queries > 200:
-            self._try_tree(rows, n_jobs)
+        batches = (1, _MANY) if queries == math.inf else (int(queries),)
         if screens and queries > 30:
             self.available.append(Method.SCREEN)
-            batches = (1, _MANY) if queries == math.inf else (int(queries),)
-            wins = any(self.best(k, count)[1] is Method.SCREEN for count in batches)
-            if wins and self._screen_works(rows):
+            if not (self._wins(Method.SCREEN, batches) and self._screen_works(rows)):
+                self.available.remove(Method.SCREEN)
+        if walks and queries > 200 and len(rows) >= 32 * self._width + 200:
+            self.available.append(Method.TREE)
+            if self._width > 8 and len(rows) > 8192:
+                self._tree_work = self._foresee_work(rows, n_jobs)
+            if self._wins(Method.TREE, batches):
+                self._plant(rows, n_jobs)
+            if self.tree is None or not self._wins(Method.TREE, batches, 1):
+                self.available.remove(Method.TREE)
+                self.tree = None
+        if Method.SCREEN in self.available:
+            if self._wins(Method.SCREEN, batches):
                 self.codes = build_codes(rows, n_jobs)
             else:
-                self.available.pop()
+                self.available.remove(Method.SCREEN)
 
     def best(self, k: int, queries: int) -> tuple[float, Method]:
         """The cheapest method for so many queries at once, after its cost for each."""
@@ -107,7 +118,8 @@ class Methods:
             work = min(count, self._tree_work * growth + 2 * k)
             size = self._itemsize * width
             reading = size * (0.0065 if work * size < 1e6 else 0.011)  # from L2, or beyond
-            return 100 + sorting + 20 * k + work * (pair + reading + 0.2)
+            row = 1.4 * pair + 0.25 if self.team_size(k, queries) else pair + reading + 0.2
+            return 100 + sorting + 20 * k + work * (row + 12 * insertions / count)
         if method is Method.SCREEN:
             passing = count * (self._byte * (width + 20) + 0.013 * width / queries)
             deciding = (2 * k + 8) * width * self._itemsize / 16
@@ -115,26 +127,37 @@ class Methods:
         packing = 0.03 * self._itemsize * width / queries
         return 20 + sorting + count * (pair + 4 * self._term + packing) + 12 * insertions
 
+    def team_size(self, k: int, queries: int) -> int:
+        """How many queries may walk the tree together, or 0 if they are better off alone.
+
+        A team cannot be interrupted, and may have to read every row.
+        """
+        if queries < 100 or k > 512:  # for so many neighbours, the order of visits matters more
+            return 0
+        return int(min(TEAM, 10 * LONGEST_CHUNK // self.cost(Method.SCAN, k, queries)))
+
     def assignment_cost(self) -> float:
         """Of a query's one nearest row, if the queries fill the lanes, as in k-means."""
         if Method.SCAN not in self.available:
             return math.inf
         return 3 + (self._count + 6) * self._term * (self._width + 5 + 10 * self.careful)
 
-    def _try_tree(self, rows: Floats, n_jobs: int | None) -> None:
-        """Keep a tree if trial queries show that it pays, as a sample's tree must first suggest."""
-        count, width = rows.shape
-        if count < 32 * width + 200:
-            return
-        if width > 10 and count > 8192 and _spread_columns(rows) > 10:
-            sample = rows[:: min(16, count // 4096)].copy()
-            if self._probe(sample, build_tree(sample, n_jobs)) > 0.7 * len(sample):
-                return
-        self._plant(rows, n_jobs)
-        self.available.append(Method.TREE)
-        if self.best(self._usual_k, 1)[1] is not Method.TREE:
-            self.available.pop()
-            self.tree = None
+    def _wins(self, method: Method, batches: tuple[int, ...], margin: float = 1.15) -> bool:
+        """Whether a method beats the others, by enough to be built, on a batch of some size."""
+        k, others = self._usual_k, [other for other in self.available if other is not method]
+        return any(
+            all(margin * self.cost(method, k, size) < self.cost(other, k, size) for other in others)
+            for size in batches
+        )
+
+    def _foresee_work(self, rows: Floats, n_jobs: int | None) -> float:
+        """A low estimate of a query's work in the tree, from the tree of a sample."""
+        if _spread_columns(rows) < 6:
+            return self._tree_work
+        sample = rows[:: min(16, len(rows) // 2048)].copy()
+        work = self._probe(sample, build_tree(sample, n_jobs))
+        # The larger the share of its rows that a query reads, the faster its work grows with them.
+        return float(work * (len(rows) / len(sample)) ** (0.7 * min(1, work / len(sample))))
 
     def _screen_works(self, rows: Floats) -> bool:
         """Whether bytes tell the rows of a sample apart. A search also watches for itself."""

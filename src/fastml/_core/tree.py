@@ -25,6 +25,7 @@ class Tree(NamedTuple):
     boxes: Floats  # (nodes, features, 2, FANOUT)
     order: Indices  # the rows, leaf by leaf
     groups: Floats  # the same rows, packed
+    depth: int  # levels of nodes
 
 
 def build_tree(rows: Floats, n_jobs: int | None) -> Tree:
@@ -55,7 +56,7 @@ def build_tree(rows: Floats, n_jobs: int | None) -> Tree:
         within = present[nodes, None]
         boxes[parents, :, 0, slots] = np.where(within, boxes[nodes, :, 0], np.inf).min(axis=2)
         boxes[parents, :, 1, slots] = np.where(within, boxes[nodes, :, 1], -np.inf).max(axis=2)
-    return Tree(children, present.sum(axis=1), boxes, order, groups)
+    return Tree(children, present.sum(axis=1), boxes, order, groups, len(levels))
 
 
 def spatial_order(rows: Floats, cell_size: int, n_jobs: int | None) -> Indices:

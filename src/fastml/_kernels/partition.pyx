@@ -11,7 +11,8 @@ from fastml._kernels.arrays cimport huge_scratch, indices, reals, scratch
 from fastml._kernels.entries cimport select
 from fastml._kernels.panels cimport pack
 from fastml._kernels.simd cimport (
-    LANES, divide_up, greatest_lane, integer, least_lane, maximum, minimum, prefetch, real, vec,
+    LANES, divide_up, greatest_lane, integer, least_lane, maximum, minimum, prefetch,
+    prefetch_all, real, vec,
 )
 from fastml._kernels.tree cimport DEPTH, FANOUT, Child
 
@@ -180,10 +181,11 @@ cdef void halve(
 
 cdef void fill_leaves(const Node* node, unsigned char* cells) noexcept nogil:
     cdef integer[FANOUT * LEAF] places
+    cdef Py_ssize_t size = min(node.width * <Py_ssize_t>sizeof(real), 256)
     cdef Py_ssize_t member
     for member in range(node.count):
         places[member] = member
-        prefetch(node.rows + node.members[member] * node.width)
+        prefetch_all(node.rows + node.members[member] * node.width, size)
     halve(node, places, node.count, 0, cells)
 
 

@@ -58,6 +58,9 @@ class Search:
     def allow_flocks(self) -> None:
         """The queries are dense and in spatial order, so they may walk the tree in groups."""
 
+    def allow_teams(self, size: int) -> None:
+        """Up to so many queries in a row may walk the tree together, unless they flock."""
+
     def absorb(self, other: Search) -> None:
         """Take in what the same queries found among other rows."""
 

@@ -31,6 +31,8 @@ from fastml._kernels.screen cimport Screen, Shortlist, decide, screen_rows, tigh
 from fastml._kernels.simd cimport (
     BYTE_SPEEDUP, COLS, LANES, LARGEST, divide_up, integer, lowest_bit, prefetch, real, splat, vec,
 )
+from fastml._kernels.team cimport LARGEST_TEAM, Level, Team, search_as_team
+from fastml._kernels.tile cimport BATCH
 from fastml._kernels.tree cimport VECTORS, Child, Tree, Walk, visit
 
 cnp.import_array()
@@ -88,6 +90,7 @@ cdef class Rows:
     cdef Space space
     cdef Py_ssize_t count
     cdef Tree tree
+    cdef Py_ssize_t depth  # the tree's levels of nodes
     cdef Frame frame
     cdef const char* code_panels
     cdef const Py_ssize_t* names  # the number to report for each row; NULL for its own
@@ -104,6 +107,7 @@ cdef class Rows:
                 <Child*>indices(tree.children), indices(tree.sizes), <vec*>reals(tree.boxes),
                 indices(tree.order), <vec*>reals(tree.groups),
             )
+            self.depth = tree.depth
         if codes is not None:
             self.frame = Frame(X.shape[1], reals(codes.centre), codes.unit)
             self.code_panels = <char*>data(codes.panels, cnp.NPY_UINT8)
@@ -134,6 +138,9 @@ cdef class Search:
     cdef bint leave_out  # whether a query's number is a row that it must not report
     cdef Collector* results
     cdef bint flocking
+    cdef Py_ssize_t team_size
+    cdef Team team
+    cdef Level* levels
     cdef Py_ssize_t walked  # queries that are through the tree
     cdef list owner
     cdef readonly Py_ssize_t work
@@ -219,6 +226,8 @@ cdef class Search:
             while self.walked < self.count and walk.work * self.length < STRETCH:
                 if self.flocking and self.count - self.walked >= LANES:
                     self.walk_in_flocks(&walk)
+                elif self.team_size:
+                    self.walk_in_team(&walk)
                 else:
                     self.walk_alone(&walk, self.walked)
                     self.walked += 1
@@ -251,6 +260,22 @@ cdef class Search:
                 alone += 1
         self.walked += count
         self.flocking = 2 * alone < count
+
+    cdef void walk_in_team(self, Walk* walk) noexcept nogil:
+        cdef Py_ssize_t left = self.count - self.walked
+        cdef Py_ssize_t count = divide_up(left, divide_up(left, self.team_size))
+        self.team.walk = walk
+        search_as_team(&self.team, self.levels, self.walked, count)
+        self.walked += count
+
+    def allow_teams(self, Py_ssize_t size):
+        cdef Py_ssize_t row = self.length * sizeof(real)
+        cdef real* padded = <real*>scratch(self.owner, self.count * row + sizeof(vec))
+        cdef real* batch = <real*>scratch(self.owner, BATCH * row + sizeof(vec))
+        memcpy(padded, self.queries, self.count * row)
+        self.levels = <Level*>scratch(self.owner, (self.rows.depth + 1) * sizeof(Level))
+        self.team = Team(NULL, padded, self.results, batch)
+        self.team_size = min(size, <Py_ssize_t>LARGEST_TEAM)
 
     def allow_flocks(self):
         self.flocking = (

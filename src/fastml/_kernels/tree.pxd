@@ -175,6 +175,14 @@ cdef inline unsigned children_within(const vec* bounds, real limit) noexcept nog
     return within
 
 
+cdef inline int nearest_child(const vec* bounds, Py_ssize_t count) noexcept nogil:
+    cdef vec least = splat(INFINITY)
+    cdef int part
+    for part in range(VECTORS):
+        least = minimum(least, choose(first_lanes(count - part * LANES), bounds[part], least))
+    return lowest_bit(children_within(bounds, least_lane(least)))
+
+
 cdef inline void visit_child(Walk* walk, const Child* child) noexcept nogil:
     if child.count:
         visit_leaf(walk, child)
@@ -188,15 +196,11 @@ cdef inline void visit(Walk* walk, Py_ssize_t node) noexcept nogil:
     cdef integer[FANOUT] order
     cdef Py_ssize_t count = walk.tree.sizes[node]
     cdef const Child* children = walk.tree.children + node * FANOUT
-    cdef vec least = splat(INFINITY)
     cdef int index
     bound_children(walk, node, bounds)
-    for index in range(VECTORS):
-        least = minimum(least, choose(first_lanes(count - index * LANES), bounds[index], least))
-    cdef real nearest = least_lane(least)
-    if nearest > walk.best.bound:
+    cdef int first = nearest_child(bounds, count)
+    if (<real*>bounds)[first] > walk.best.bound:
         return
-    cdef int first = lowest_bit(children_within(bounds, nearest))
     cdef unsigned others = ((1u << count) - 1) ^ (1u << first)
     visit_child(walk, children + first)
     if not others & children_within(bounds, walk.best.bound):

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from fastml._core.machine import usable_cores
 from fastml._core.parameters import check_integer
+from fastml._core.progress import watched
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -84,6 +85,9 @@ def run(
 
     A run within another's task stays on that task's thread.
     """
+    if (watch := watched.watch) and not watch.stage and len(items) > 1:
+        with watch.counting(task, len(items)) as counted:
+            return run(counted, items, n_jobs)
     helpers = min(thread_count(n_jobs), len(items)) - 1
     if helpers < 1 or _current.job:
         results = []

@@ -15,7 +15,8 @@ from fastml._core.types import Data, Floats
 _LONGEST_TEXT = 25  # characters
 _MOST_INSIDE = 5  # entries of a legend; a longer one goes beside the axes
 _MOST_ENTRIES = 13
-_GOLDEN = (5**0.5 - 1) / 2  # steps of this share of a circle stay far from the earlier ones
+# Of hue, saturation and value. Multiples of these irrational steps stay far from the earlier ones.
+_STEPS = np.array([(5**0.5 - 1) / 2, 2**0.5, 3**0.5])
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -59,9 +60,8 @@ def palette(count: int) -> Floats:
     cycle = matplotlib.rcParams["axes.prop_cycle"].by_key().get("color", [])
     if count <= len(cycle):
         return to_rgba_array(cycle)[:count, :3]
-    steps = np.arange(count)
-    hue, saturation, value = (0.6 + steps * _GOLDEN) % 1, 0.85 - steps % 2 * 0.35, 1 - steps % 3 / 5
-    return hsv_to_rgb(np.column_stack([hue, saturation, 0.95 * value]))
+    shares = (np.outer(range(count), _STEPS) + 0.6) % 1
+    return hsv_to_rgb([0, 0.45, 0.55] + [1, 0.55, 0.4] * shares)
 
 
 def legend(ax: Axes, corner: Any, handles: Sequence[Artist] | None = None) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from benchmarks.data import blobs
 from fastml.cluster import KMeans
 from fastml.metrics import cosine_distances, pairwise_distances
 from fastml.neighbors import NearestNeighbors
@@ -15,12 +16,6 @@ import plain_numpy
 
 SIDES = ("fastml", "numpy")
 STEPS = 10
-
-
-def blobs(count, width, dtype):
-    rng = np.random.default_rng(0)
-    centres = 2 * rng.standard_normal((20, width))
-    return (centres[rng.integers(20, size=count)] + rng.normal(size=(count, width))).astype(dtype)
 
 
 def matrix(count, width, dtype, p):

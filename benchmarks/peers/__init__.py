@@ -1,0 +1,1 @@
+"""fastml beside SciPy, scikit-learn, faiss and pykdtree. Run `python -m benchmarks.peers`."""

@@ -61,7 +61,7 @@ def palette(count: int) -> Floats:
     if count <= len(cycle):
         return to_rgba_array(cycle)[:count, :3]
     shares = (np.outer(range(count), _STEPS) + 0.6) % 1
-    return hsv_to_rgb([0, 0.45, 0.55] + [1, 0.55, 0.4] * shares)
+    return hsv_to_rgb(shares * (1, 0.55, 0.4) + (0, 0.45, 0.55))
 
 
 def legend(ax: Axes, corner: Any, handles: Sequence[Artist] | None = None) -> None:

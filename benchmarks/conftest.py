@@ -1,5 +1,7 @@
 import pytest
 
+collect_ignore = ["peers"]  # a program of its own, with its own dependencies
+
 
 @pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter):

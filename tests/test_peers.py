@@ -69,11 +69,11 @@ def test_an_answer_of_another_shape_or_without_a_number_is_a_disagreement(theirs
 
 
 def test_a_race_compares_what_the_processes_answer(monkeypatch):
-    case = small(jobs.PCA(2))
+    case = small(jobs.PCA(30))._replace(width=40)
     assert race(case, rounds=1, patience=0).seconds.keys() == {"fastml", "sklearn"}
     monkeypatch.setattr(jobs.PCA, "tolerance", lambda *_: 0)  # their rounding differs
     with pytest.raises(Disagreement, match="scikit-learn differs"):
-        race(case._replace(width=40, dtype="float32"), rounds=1, patience=0)
+        race(case, rounds=1, patience=0)
 
 
 def test_every_library_gets_fastml_s_threads_and_no_inherited_blas_setting(monkeypatch, threads):
@@ -96,7 +96,7 @@ def test_publishing_replaces_only_the_last_figures(tmp_path):
     assert "An old CPU." not in after
     assert (
         "| Won | blobs, 1,000 x 2, float32 | 2.0 | 1,500 |  | **50** |  | 25 |\n"
-        "| Won | blobs, 1,000 x 2, float32 | 2,000 |  | **1,000** |  |  | 0.5 |\n\nA new CPU."
+        "| Won | blobs, 1,000 x 2, float32 | 2,000 |  | **1,000** |  |  | 0.50 |\n\nA new CPU."
     ) in after
     assert ElementTree.parse(tmp_path / "peers.svg").getroot().tag.endswith("svg")
 

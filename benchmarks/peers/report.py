@@ -66,4 +66,4 @@ def chart(outcomes: list[Outcome]) -> Figure:
 
 
 def figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 10 else f"{value:.1f}"
+    return f"{value:,.{0 if value >= 10 else 1 if value >= 1 else 2}f}"

@@ -410,6 +410,16 @@ def test_rows_that_defeat_the_screen_get_no_codes(rng):
     assert Methods(rows, EUCLIDEAN, "brute", 5, math.inf, None).codes is None
 
 
+@pytest.mark.parametrize("k", [1, 10, 150])
+def test_long_rows_of_noise_are_screened_in_two_rounds(k, dtype, rng):
+    """Their distances crowd together, so that bytes leave many rows in doubt."""
+    rows, queries = np.split(rng.standard_normal((9007, 700)).astype(dtype), [9000])
+    rows[1::2] = rows[::2]
+    found = Index(rows, EUCLIDEAN, "screen").nearest(queries, k)
+    assert_equal(found, Index(rows, EUCLIDEAN, "scan").nearest(queries, k))
+    assert Methods(rows, EUCLIDEAN, "scan", k, math.inf, None)._screen_works(rows)
+
+
 @pytest.mark.parametrize(("share", "careful"), [(-0.7, True), (0, False), (0.7, True), (1, True)])
 def test_rows_whose_squares_leave_the_range_are_ranked_by_distance(share, careful, dtype, rng):
     grid = rng.integers(-7, 8, (1005, 3))

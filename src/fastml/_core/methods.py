@@ -117,8 +117,11 @@ class Methods:
             growth = math.sqrt(max(k, 10) / max(self._usual_k, 10))
             work = min(count, self._tree_work * growth + 2 * k)
             size = self._itemsize * width
-            reading = size * (0.0065 if work * size < 1e6 else 0.011)  # from L2, or beyond
-            row = 1.4 * pair + 0.25 if self.team_size(k, queries) else pair + reading + 0.2
+            read = work * size  # from the second-level cache, the third, or memory
+            reading = size * (0.0065 if read < 1e6 else 0.011 if read < 1e7 else 0.025)
+            row = pair + reading + 0.2
+            if self.team_size(k, queries):  # long rows crowd each other out of the cache
+                row = 1.4 * pair + 0.25 + 0.005 * max(0, size - 500)
             return 100 + sorting + 20 * k + work * (row + 12 * insertions / count)
         if method is Method.SCREEN:
             passing = count * (self._byte * (width + 20) + 0.013 * width / queries)
@@ -166,7 +169,7 @@ class Methods:
         sample = rows[:: len(rows) // 1024].copy()
         codes = build_codes(sample, 1)
         indexed = search.Rows(sample, 2, Final.ROOT, None, codes, None)
-        trial = search.Search(sample[::200].copy(), indexed, None, 10, None, False, None, False)
+        trial = search.Search(sample[::200].copy(), indexed, None, 2, None, False, None, False)
         trial.run(Method.SCREEN, 0, len(sample))
         return not trial.screen_failed
 

@@ -4,19 +4,22 @@ While it scans, a query keeps the k least upper bounds on its distances, and nom
 whose lower bound is under them. Only the nominees that still qualify at the end reach the tile.
 """
 
-from libc.math cimport fabsf, sqrt, sqrtf
+from libc.math cimport INFINITY, fabsf, sqrt, sqrtf
 from libc.stdint cimport int32_t, uint64_t
 
 from fastml._kernels.codes cimport (
     CODE_PANEL, CodePanel, Frame, Rounding, code_panel_bytes, tile_dots, word_count,
 )
-from fastml._kernels.collector cimport Collector
+from fastml._kernels.collector cimport Collector, settle
 from fastml._kernels.scan cimport Space, scan_chosen
 from fastml._kernels.simd cimport (
     COLS, LANES, WORDS, bits_at_most, divide_up, floats, lowest_bit, maximum, minimum,
     muladd_floats, real, shift_in, splat, splat_float, to_floats, vec, words,
 )
 from fastml._kernels.tile cimport BATCH
+
+cdef enum:
+    LONG = 100  # features
 
 
 cdef struct Shortlist:
@@ -59,16 +62,56 @@ cdef inline void prune(Shortlist* shortlist) noexcept nogil:
     shortlist.count = kept
 
 
-cdef inline void decide(Screen* screen, Py_ssize_t query) noexcept nogil:
-    """Empty a shortlist into the results."""
+cdef inline float least_bounds(const Shortlist* shortlist, Py_ssize_t k) noexcept nogil:
+    """A value that k of the lower bounds are within, and not many more."""
+    cdef float low = 0
+    cdef float high = shortlist.cut
+    cdef float middle
+    cdef Py_ssize_t index, within, _
+    for _ in range(10):
+        middle = (low + high) / 2
+        within = 0
+        for index in range(shortlist.count):
+            within += shortlist.lower_bounds[index] <= middle
+        low, high = (middle, high) if within < k else (low, middle)
+    return high
+
+
+cdef inline Py_ssize_t measure(Screen* screen, Py_ssize_t query, float limit) noexcept nogil:
+    """Move the nominees whose lower bound is within the limit to the results; return how many."""
     cdef Shortlist* shortlist = screen.shortlists + query
-    prune(shortlist)
+    cdef Py_ssize_t* nominees = shortlist.nominees
+    cdef float* bounds = shortlist.lower_bounds
+    cdef Py_ssize_t count = shortlist.count
+    cdef Py_ssize_t kept = 0
+    cdef Py_ssize_t index
+    for index in range(count if limit < shortlist.cut else 0):
+        nominees[kept], nominees[index] = nominees[index], nominees[kept]
+        bounds[kept], bounds[index] = bounds[index], bounds[kept]
+        kept += bounds[kept] > limit
     scan_chosen(
         screen.space, screen.queries + query * screen.frame.width, screen.results + query,
-        shortlist.nominees, shortlist.count, screen.panel,
+        nominees + kept, count - kept, screen.panel,
     )
-    shortlist.count = 0
+    shortlist.count = kept
+    settle(screen.results + query)
     tighten(screen, query)
+    prune(shortlist)
+    return count - kept
+
+
+cdef inline Py_ssize_t decide(Screen* screen, Py_ssize_t query) noexcept nogil:
+    """Empty a shortlist into the results, and return how many rows went through the tile.
+
+    Of long rows the likeliest go first, as their exact distances rule out most of the others.
+    """
+    cdef Shortlist* shortlist = screen.shortlists + query
+    cdef Py_ssize_t first = divide_up(screen.k, LANES) * LANES
+    cdef Py_ssize_t measured = 0
+    prune(shortlist)
+    if 0 < first < shortlist.count - LANES and screen.frame.width >= LONG:
+        measured = measure(screen, query, least_bounds(shortlist, screen.k))
+    return measured + measure(screen, query, INFINITY)
 
 
 cdef inline void insert_bound(vec* bounds, Py_ssize_t vectors, real bound) noexcept nogil:
@@ -98,8 +141,7 @@ cdef inline void nominate(
     if shortlist.count > screen.capacity - CODE_PANEL:
         prune(shortlist)
         if 2 * shortlist.count > screen.capacity - CODE_PANEL:
-            screen.overflow += shortlist.count
-            decide(screen, query)
+            screen.overflow += decide(screen, query)
     cdef Py_ssize_t count = shortlist.count
     while hits:
         lane = lowest_bit(hits)

@@ -346,6 +346,8 @@ cdef class Search:
         cdef Py_ssize_t size = divide_up(SEGMENT_BYTES, 64 * self.length * sizeof(real)) * 64
         cdef Py_ssize_t segments = divide_up(stop - first, size)
         cdef Py_ssize_t stride = golden_stride(segments)
+        # The first rows meet loose bounds, and a short search has little to gain from patience.
+        cdef Py_ssize_t grace = min(self.rows.count // 4, WORST_YIELD * (100 + 8 * self.k))
         cdef Py_ssize_t seen = 0
         cdef Py_ssize_t segment, row, end, step, query
         with nogil:
@@ -357,7 +359,9 @@ cdef class Search:
                         step = min(max(seen, 128), end - row)  # short at first, to give up early
                         screen_rows(&screen, self.count, row, row + step)
                         seen += step
-                        self.screen_failed = screen.overflow * WORST_YIELD > seen * self.count
+                        self.screen_failed = (
+                            screen.overflow * WORST_YIELD > (seen + grace) * self.count
+                        )
                         if self.screen_failed or seen == stop - first:
                             screening = False
                             for query in range(self.count):

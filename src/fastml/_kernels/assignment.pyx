@@ -320,7 +320,6 @@ cdef class Assignment:
         """Decide the waiting rows in whole panels, and if `last`, the remainder too."""
         cdef Py_ssize_t* rows = work.undecided
         cdef Py_ssize_t left = work.waiting
-        cdef Py_ssize_t size = self.width * sizeof(real)
         cdef Margins margins = self.margins  # copies, which no store can change
         cdef int32_t* labels = self.labels
         cdef Py_ssize_t changed = 0
@@ -331,9 +330,6 @@ cdef class Assignment:
         while left >= PANEL or last and left:
             count = min(<Py_ssize_t>PANEL, left)
             pack(self.rows, rows, left, self.width, COLS, work.panel)
-            if size <= 256:  # the next panel arrives while this one is summed
-                for lane in range(count, min(left, 2 * count)):
-                    prefetch_all(self.rows + rows[lane] * self.width, size)
             nearest_centres(&self.centres, self.k, work.panel, &found)
             for group in range(divide_up(count, LANES)):
                 renewed = renewal(

@@ -59,15 +59,19 @@ cdef inline void pack(
 
     The last row fills spare lanes.
     """
-    cdef const real* sources[2][LANES]
+    cdef const real* sources[LANES]
+    cdef const real* later[LANES]
+    cdef Py_ssize_t ahead = PANEL if width * sizeof(real) <= 256 else LANES  # rows
     cdef Py_ssize_t group, row
     cdef int lane
-    for group in range(groups + 1):
+    for group in range(groups):
         for lane in range(LANES):
             row = min(group * LANES + lane, count - 1)
-            sources[group % 2][lane] = rows + (chosen[row] if chosen else row) * width
-        if group:
-            pack_group(sources[1 - group % 2], sources[group % 2], width, out + (group - 1) * width)
+            sources[lane] = rows + (chosen[row] if chosen else row) * width
+            row = min(row + ahead, count - 1)
+            later[lane] = rows + (chosen[row] if chosen else row) * width
+            prefetch(later[lane] + width - 1)
+        pack_group(sources, later, width, out + group * width)
 
 
 cdef inline Py_ssize_t pack_panels(

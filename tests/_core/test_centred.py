@@ -6,6 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastml._core.centred import LARGEST_SIDE, Centred
 
+pytestmark = pytest.mark.kernel
+
 
 @pytest.mark.parametrize("shape", [(7, 3), (50_000, 2), (9000, 20)])
 @pytest.mark.parametrize("weighted", [False, True])
@@ -16,12 +18,37 @@ def test_blocks_and_products_are_those_of_the_centred_data(shape, weighted, targ
     weights = rng.random(len(table)) ** 8 if weighted else None
     expected = table - np.average(table, axis=0, weights=weights)
     expected *= np.sqrt(weights)[:, None] if weighted else 1
-    X, y = np.hsplit(table + 1e15, [shape[1]])
+    X, y = map(np.ascontiguousarray, np.hsplit(table + 1e15, [shape[1]]))
     assert_allclose(Centred(X, y, weights).whole(), expected, atol=1e-11)
     assert_allclose(Centred(X, y, weights).whole(by_column=True), expected, atol=1e-11)
     gram, moments, squares = Centred(X, y, weights).products
     assert_allclose(np.hstack([gram, moments]), expected.T[: shape[1]] @ expected, rtol=1e-12)
     assert_allclose(squares, np.square(expected).sum(axis=0), rtol=1e-12)
+
+
+@pytest.mark.parametrize("width", [*range(1, 20), 31, 32, 33, 47, 63, 64, 65, 130, 513, 1030])
+def test_products_of_every_width_are_exact_on_integers(width, dtype, rng):
+    X = rng.integers(-9, 10, (263, width))
+    y, roots = rng.integers(-9, 10, (263, width % 3)), rng.integers(3, size=263)
+    data = Centred(X.astype(dtype), 1.0 * y, 1.0 * roots**2, centre=False)
+    table = np.hstack([X, y]) * 1.0 * roots[:, None]
+    for arithmetic in {dtype, np.float64}:
+        gram, moments, squares = data.products_in(arithmetic)
+        assert_array_equal(np.hstack([gram, moments]), table.T[:width] @ table)
+        assert_array_equal(squares, np.square(table).sum(axis=0))
+    for count in 1, 5, 17:
+        mixing = 1.0 * rng.integers(-3, 4, (data.width, count))
+        across, within = data.mixed_products(mixing)
+        assert_array_equal(across, table.T @ (table @ mixing))
+        assert_array_equal(within, mixing.T @ across)
+
+
+def test_products_have_the_same_bits_on_any_number_of_threads(threads, rng):
+    X, grams = rng.standard_normal((40_000, 23)), set()
+    for count in 1, 2, 5:
+        threads(count)
+        grams.add(Centred(X).products.gram.tobytes())
+    assert len(grams) == 1
 
 
 def test_a_constant_column_is_exactly_zero():

@@ -7,8 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from fastml._core.machine import aligned
+from fastml._core.products import WIDEST, narrow_products
+from fastml._core.threads import run_chunks
 from fastml._core.types import Data, Floats, Indices
 from fastml._core.validation import not_finite_error
+from fastml._kernels import centring
 
 LARGEST_SIDE = 2**15  # a square matrix of float64 with this side takes 8 GiB
 
@@ -46,7 +50,6 @@ class Centred:
         self.count, self.features = rows.shape
         self.targets = np.empty((self.count, 0)) if targets is None else targets
         self.width = self.features + self.targets.shape[1]
-        self.roots = np.ones(self.count) if weights is None else np.sqrt(weights)
         self.total_weight = float(self.count if weights is None else weights.sum())
         self.freedom = (self.count if weights is None else int(np.count_nonzero(weights))) - centre
         self.largest_rank = min(self.freedom, self.features)
@@ -66,9 +69,23 @@ class Centred:
         return Centred(rows, self.targets[indices], weights, centre=self.centre)
 
     @cached_property
+    def roots(self) -> Floats:
+        return np.ones(self.count) if self.weights is None else np.sqrt(self.weights)
+
+    @cached_property
     def remainder(self) -> Floats:
         """The means of the columns and of the targets, less `origin`."""
-        return self._mean_of(self._shifted(np.float64, block_height(self.width)))
+        rows = self._kernel(np.float64, np.zeros(self.width))
+
+        def add_up(start: int, stop: int) -> Floats:
+            rows.add_sums(sums := np.zeros(self.width), start, stop)
+            return sums
+
+        with np.errstate(all="ignore"):
+            sums: Floats = np.sum(run_chunks(add_up, self.count, self._row_cost), axis=0)
+        if not self._are_finite(sums):
+            raise ValueError("The sums of the data overflow. Divide it by a constant first.")
+        return sums * (self.centre / self.total_weight)
 
     @property
     def mean(self) -> Floats:
@@ -76,18 +93,24 @@ class Centred:
 
     def blocks(self, height: int | None = None) -> Iterator[tuple[slice, Floats]]:
         """The columns and targets side by side, in float64. Each block overwrites the last."""
-        remainder = self.remainder
-        for span, block in self._shifted(np.float64, height or block_height(self.width)):
-            yield span, self._take_off(remainder, span, block)
+        return self._blocks(np.float64, self.remainder, height or block_height(self.width))
 
     def whole(self, dtype: DTypeLike = np.float64, *, by_column: bool = False) -> Floats:
         """All the blocks in one new array, which is in Fortran's order if `by_column`."""
-        whole = np.empty((self.count, self.width), dtype, order="F" if by_column else "C")
-        height = max(block_height(self.width), _TRANSPOSED_ROWS * by_column)
-        self.remainder = self._mean_of(self._shifted(dtype, height, whole))
-        for span in spans(self.count, self.count if self.weights is None else height):
-            self._take_off(self.remainder.astype(dtype), span, whole[span])
-        return whole
+        rows, shape = self._kernel(dtype, self.remainder), (self.count, self.width)
+        whole = aligned(shape[::-1] if by_column else shape, np.dtype(dtype))
+        if not by_column:
+            return self._fill(rows, whole, 0)
+        height = max(block_height(self.width), _TRANSPOSED_ROWS)
+
+        def fill_columns(start: int, stop: int) -> None:
+            buffer = np.empty((height, self.width), dtype)
+            for first in range(start, stop, height):
+                rows.fill(block := buffer[: stop - first], first)
+                whole[:, first : first + len(block)] = block.T
+
+        run_chunks(fill_columns, self.count, self._row_cost, multiple=height)
+        return whole.T
 
     @cached_property
     def products(self) -> Products | None:
@@ -97,23 +120,27 @@ class Centred:
     def products_in(self, dtype: DTypeLike) -> Products | None:
         """`products`, from a single pass. Each block's are formed in `dtype`."""
         check_side(features := self.features, "columns")
-        table, (squares, sums) = np.zeros((self.width, features)), np.zeros((2, self.width))
         with np.errstate(all="ignore"):
-            for span, block in self._shifted(dtype, self.product_height):
-                if self.has_few_targets:
-                    product = block.T @ block
-                    table += product[:, :features]
-                    squares += product.diagonal()
-                else:
-                    table += block.T @ block[:, :features]
-                    squares += np.einsum("ij,ij->j", block, block)
-                sums += self._sum(span, block)
+            table, squares, sums = self._raw_products(dtype)
             if not (self._are_finite(sums) and self.can_square(squares, dtype)):
                 return None
         self.remainder = sums * (self.centre / self.total_weight)
         excess = self.remainder * np.sqrt(self.total_weight)
-        table -= np.outer(excess, excess[:features])
+        table = table - np.outer(excess, excess[:features])
         return Products(table[:features], table[features:].T, squares - np.square(excess))
+
+    def mixed_products(self, mixing: Floats) -> tuple[Floats, Floats]:
+        """B'Z and Z'Z, for B = `whole()` and Z = `B @ mixing`, with digits that B'B has lost."""
+        width, mixed = mixing.shape
+        if 8 * width <= WIDEST and mixed <= 16:
+            table = narrow_products(self._kernel(np.float64, self.remainder), self.count, mixing)
+            return table[:-1, :width].T, table[:-1, width:-1]
+        across, within = np.zeros((width, mixed)), np.zeros((mixed, mixed))
+        for _, block in self.blocks(max(block_height(width), 4 * mixed)):
+            columns = block @ mixing
+            across += block.T @ columns
+            within += columns.T @ columns
+        return across, within
 
     @property
     def product_height(self) -> int:
@@ -134,40 +161,48 @@ class Centred:
                 return False
         return True
 
-    def _shifted(
-        self, dtype: DTypeLike, height: int, whole: Floats | None = None
+    @property
+    def _row_cost(self) -> float:
+        return float(4 + self.width / 2)
+
+    def _kernel(self, dtype: DTypeLike, remainder: Floats) -> centring.Rows:
+        roots = None if self.weights is None else self.roots
+        origin, remainder = self.origin.astype(dtype), remainder.astype(dtype)
+        return centring.Rows(origin, remainder, self.rows, self.targets, roots)
+
+    def _blocks(
+        self, dtype: DTypeLike, remainder: Floats, height: int
     ) -> Iterator[tuple[slice, Floats]]:
-        """`blocks`, measured from `origin` rather than from the mean, and kept in `whole`."""
-        features, origin = self.features, self.origin.astype(dtype)
-        buffer = _buffer(min(height, self.count), self.width, dtype)
+        rows = self._kernel(dtype, remainder)
+        buffer = np.empty((min(height, self.count), self.width), dtype)
         for span in spans(self.count, height):
-            if whole is not None and whole.flags.c_contiguous:
-                block = whole[span]
+            yield span, self._fill(rows, buffer[: span.stop - span.start], span.start)
+
+    def _fill(self, rows: centring.Rows, out: Floats, first: int) -> Floats:
+        def fill(start: int, stop: int) -> None:
+            rows.fill(out[start:stop], first + start)
+
+        run_chunks(fill, len(out), self._row_cost)
+        return out
+
+    def _raw_products(self, dtype: DTypeLike) -> tuple[Floats, Floats, Floats]:
+        """About `origin`: the products with the columns, the squares, and the weighted sums."""
+        features, zeros = self.features, np.zeros(self.width)
+        if self.has_few_targets and self.width * np.dtype(dtype).itemsize <= WIDEST:
+            unmixed = np.empty((self.width, 0), dtype)
+            table = narrow_products(self._kernel(dtype, zeros), self.count, unmixed)
+            return table[:-1, :features], table.diagonal()[:-1], table[-1, :-1]
+        table, (squares, sums) = np.zeros((self.width, features)), np.zeros((2, self.width))
+        for span, block in self._blocks(dtype, zeros, self.product_height):
+            if self.has_few_targets:
+                product = block.T @ block
+                table += product[:, :features]
+                squares += product.diagonal()
             else:
-                block = buffer[: span.stop - span.start]
-            np.subtract(self.rows[span], origin[:features], out=block[:, :features])
-            np.subtract(self.targets[span], origin[features:], out=block[:, features:])
-            if self.weights is not None:
-                block *= self.roots[span, None]
-            if whole is not None:
-                whole[span] = block  # numpy skips this if they are the same memory
-            yield span, block
-
-    def _take_off(self, remainder: Floats, span: slice, block: Floats) -> Floats:
-        block -= remainder if self.weights is None else self.roots[span, None] * remainder
-        return block
-
-    def _mean_of(self, blocks: Iterator[tuple[slice, Floats]]) -> Floats:
-        sums = np.zeros(self.width)
-        with np.errstate(all="ignore"):
-            for span, block in blocks:
-                sums += self._sum(span, block)
-        if not self._are_finite(sums):
-            raise ValueError("The sums of the data overflow. Divide it by a constant first.")
-        return sums * (self.centre / self.total_weight)
-
-    def _sum(self, span: slice, block: Floats) -> Floats:
-        return self.roots[span].astype(block.dtype, copy=False) @ block
+                table += block.T @ block[:, :features]
+                squares += np.einsum("ij,ij->j", block, block)
+            sums += self.roots[span].astype(dtype, copy=False) @ block
+        return table, squares, sums
 
     def _are_finite(self, sums: Floats) -> bool:
         """False if the sums overflowed. Raises an error if it is the rows that are not finite."""

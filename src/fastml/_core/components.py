@@ -24,7 +24,7 @@ class Components(NamedTuple):
 def exact_components(data: Centred, wanted: int | float) -> Components:
     """A count of components, or the fewest that hold more than a share of the variance."""
     # The last values of nearly square data are seldom large enough for products to resolve.
-    is_tall = data.count > data.features * (1.25 if wanted == data.features else 1)
+    is_tall = data.count > data.features * (1.08 if wanted == data.features else 1)
     if is_tall and (found := _from_products(data, wanted)):
         return found
     matrix = reduce_rows(data).columns

@@ -8,7 +8,7 @@ from fastml._core.types import Floats
 _WIDTH = 3  # narrower blocks need fewer vectors in all, and wider ones read the matrix less often
 _RESIDUAL = 1e-13  # of the largest eigenvalue: about what LAPACK's own rounding leaves
 _EQUAL = 1e-10  # of the largest eigenvalue: Lanczos may not tell closer values apart
-_SMALL = 300  # LAPACK finds all the pairs of a smaller matrix in 5 ms
+_SMALL = 250  # LAPACK finds all the pairs of a smaller matrix in 3 ms
 
 
 def leading_eigenpairs(matrix: Floats, count: int) -> tuple[Floats, Floats]:

@@ -52,6 +52,7 @@ class _Builds:
 
 if not TYPE_CHECKING:  # type checkers read each module's stub instead
     assignment = _Builds("assignment")
+    centring = _Builds("centring")
     columns = _Builds("columns")
     condensed = _Builds("condensed")
     lasso = _Builds("lasso")

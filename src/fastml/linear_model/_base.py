@@ -96,7 +96,7 @@ def training_data(X: Data, y: Data, sample_weight: Data, centre: bool) -> tuple[
     """The checked input of a fit, and whether y has two dimensions."""
     rows = check_rows(X, finite=False)
     targets = check_targets(y, len(rows))
-    table = targets.reshape(len(rows), -1).astype(np.float64, copy=False)
+    table = np.ascontiguousarray(targets.reshape(len(rows), -1), np.float64)
     weights = check_weights(sample_weight, len(rows))
     return Centred(rows, table, weights, centre=centre, source=X), targets.ndim == 2
 

@@ -154,7 +154,7 @@ def _check_leave_one_out(data: Centred, alphas: Floats) -> Decomposition:
         raise ValueError("alphas must be above 0 to leave one out. Drop the 0, or pass cv=5.")
     if not data.freedom:
         raise ValueError("Leaving one out needs 2 rows with some weight, but X has 1 sample.")
-    return Decomposition(data)
+    return Decomposition(data, leverages=True)
 
 
 def _score_fold(

@@ -22,8 +22,8 @@ class Decomposition:
     as it does for columns x and 3x. A penalty makes that decision needless.
     """
 
-    def __init__(self, data: Centred, *, rounded: bool = False) -> None:
-        self.data, self.reduced = data, reduce_rows(data)
+    def __init__(self, data: Centred, *, rounded: bool = False, leverages: bool = False) -> None:
+        self.data, self.reduced = data, reduce_rows(data, leverages=leverages)
         norms = column_norms(self.reduced.columns)
         noise = arithmetic_noise(norms, data.count)
         if rounded:
@@ -36,7 +36,7 @@ class Decomposition:
 
     def solve(self, alpha: Floats | float) -> Floats:
         """The weights for one alpha, or one for each target. Of equal fits, the smallest."""
-        (columns, targets, cholesky), spectrum = self.reduced, self.spectrum
+        (columns, targets, condition), spectrum = self.reduced, self.spectrum
         values = self.values[:, None]
         penalty = alpha / values
         position = self.coordinates / (values + penalty)
@@ -46,8 +46,8 @@ class Decomposition:
             step = (misfit - penalty * position) / (values + penalty)
             position += step
             coef += spectrum.expand(step)
-        if cholesky is not None:
-            _refine(self.data, coef, alpha, cholesky, lambda g: self._newton_step(g, alpha))
+        if condition is not None:
+            _refine(self.data, coef, alpha, condition, lambda g: self._newton_step(g, alpha))
         return coef
 
     def _newton_step(self, gradient: Floats, alpha: Floats | float) -> Floats:
@@ -61,14 +61,16 @@ class Decomposition:
     @cached_property
     def misfit(self) -> Floats:
         """The norm of each target's residuals from `least_squares`."""
-        data, cholesky = self.data, self.reduced.cholesky
+        data, condition = self.data, self.reduced.condition
         if len(self.values) == data.freedom:
             return np.zeros(data.targets.shape[1])
-        if cholesky is not None and data.products is not None:
+        if condition is not None and data.products is not None:
             total = data.products.squares[data.features :]
             unexplained: Floats = total - np.square(self.coordinates).sum(axis=0)
-            if (unexplained >= total * cholesky.condition / WORST_CONDITION).all():
+            if (unexplained >= total * condition / WORST_CONDITION).all():
                 return np.sqrt(unexplained)
+        if condition is not None and data.has_few_targets:  # so squares are in range
+            return np.sqrt(_residual_products(data, self.least_squares)[1].diagonal())
         parts = [column_norms(residuals(block, self.least_squares)) for _, block in data.blocks()]
         return column_norms(np.array(parts))
 
@@ -92,7 +94,7 @@ def _solve_tall(data: Centred, alpha: float) -> Floats | None:
     if not products or not (cholesky := Cholesky.of(products.gram, _REFINABLE_CONDITION, alpha)):
         return None
     coef = cholesky.solve(products.moments)
-    _refine(data, coef, alpha, cholesky, cholesky.solve)
+    _refine(data, coef, alpha, cholesky.condition, cholesky.solve)
     return coef
 
 
@@ -113,12 +115,20 @@ def _refine(
     data: Centred,
     coef: Floats,
     alpha: Floats | float,
-    cholesky: Cholesky,
+    condition: float,
     newton_step: Callable[[Floats], Floats],
 ) -> None:
     """Correct weights that came from cross-products, by their residuals on the data itself."""
-    if cholesky.condition > _GOOD_CONDITION:
-        gradient = -alpha * coef
+    if condition <= _GOOD_CONDITION:
+        return
+    gradient = -alpha * coef
+    if data.has_few_targets:
+        gradient += _residual_products(data, coef)[0][: len(coef)]
+    else:
         for _, block in data.blocks():
             gradient += block[:, : len(coef)].T @ residuals(block, coef)
-        coef += newton_step(gradient)
+    coef += newton_step(gradient)
+
+
+def _residual_products(data: Centred, coef: Floats) -> tuple[Floats, Floats]:
+    return data.mixed_products(np.vstack([-coef, np.eye(coef.shape[1])]))

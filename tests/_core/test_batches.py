@@ -43,7 +43,7 @@ def test_only_a_query_with_a_tie_walks_alone(dtype):
         pytest.skip("too few lanes for a flock")
 
     def lone_work(rows):
-        indexed = search.Rows(rows, 2, 0, build_tree(rows, None), None, None)
+        indexed = search.Rows(rows, 2, 0, build_tree(rows, None), None)
         found = search.Search(rows[:256], indexed, None, 2, None, False, None, False)
         found.allow_flocks()
         assert found.walk_tree()

@@ -11,13 +11,19 @@ from numpy.testing import assert_array_equal
 from fastml._core.validation import as_floats, check_rows
 
 
-@pytest.mark.parametrize("shape", [(150_001,), (50_001, 3), (3, 50_001), (401, 399), (7, 3, 6000)])
-@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, np.flip])
-def test_a_large_array_is_converted_whole(shape, layout):
-    data = layout(np.arange(np.prod(shape)).reshape(shape))
+@pytest.mark.parametrize(
+    "shape", [(150_001,), (50_001, 3), (3, 50_001), (401, 399), (8195, 17), (7, 3, 6000)]
+)
+@pytest.mark.parametrize(
+    "layout", [np.asarray, np.asfortranarray, np.flip, lambda X: np.asfortranarray(X)[1:]]
+)
+@pytest.mark.parametrize("given", ["i8", "f4", "f8", ">f8"])
+@pytest.mark.kernel
+def test_a_large_array_is_converted_whole(shape, layout, given):
+    data = layout(np.arange(np.prod(shape), dtype=given).reshape(shape))
     converted = as_floats(data, "X")
     assert converted.flags.c_contiguous
-    assert_array_equal(converted, data.astype(np.float64), strict=True)
+    assert_array_equal(converted, data.astype("f4" if given == "f4" else "f8"), strict=True)
 
 
 @pytest.mark.parametrize(("number", "result"), [("float32", "float32"), ("Int64", "float64")])

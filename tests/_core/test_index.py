@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 from fastml._core import batches
 from fastml._core import index as index_module
+from fastml._core.codes import byte_speedup
 from fastml._core.index import Index
 from fastml._core.methods import Method, Methods
 from fastml._core.metric import Final, Metric, Precomputed, PythonMetric
@@ -401,13 +402,19 @@ def test_long_results_are_sorted_however_they_are_spread(spread, dtype, rng):
             assert found == [(keys[inside].tolist(), inside.tolist())]
 
 
-def test_rows_that_defeat_the_screen_get_no_codes(rng):
+@pytest.mark.parametrize("defeated", [False, True])
+@pytest.mark.parametrize("batch", [1, 2000])
+def test_codes_are_built_once_queries_repay_them(defeated, batch, rng):
     rows = rng.standard_normal((9000, 128), np.float32)
-    methods = Methods(rows, EUCLIDEAN, "scan", 5, math.inf, None)
-    assert methods._screen_works(rows)
-    rows[:, 0] = np.sign(rows[:, 0]) * 1e6
-    assert not methods._screen_works(rows)
-    assert Methods(rows, EUCLIDEAN, "brute", 5, math.inf, None).codes is None
+    if defeated:
+        rows[:, 0] = np.sign(rows[:, 0]) * 1e6
+    index = Index(rows, EUCLIDEAN, "brute")
+    first = index.nearest(rows[:1], 5)
+    assert index.methods.available == [Method.SCAN]
+    for _ in range(1 + 100 // batch):
+        distances, neighbours = index.nearest(rows[:batch], 5)
+    assert_equal((distances[:1], neighbours[:1]), first)
+    assert (Method.SCREEN in index.methods.available) == (byte_speedup(rows) > 0 and not defeated)
 
 
 @pytest.mark.parametrize("k", [1, 10, 150])
@@ -417,7 +424,7 @@ def test_long_rows_of_noise_are_screened_in_two_rounds(k, dtype, rng):
     rows[1::2] = rows[::2]
     found = Index(rows, EUCLIDEAN, "screen").nearest(queries, k)
     assert_equal(found, Index(rows, EUCLIDEAN, "scan").nearest(queries, k))
-    assert Methods(rows, EUCLIDEAN, "scan", k, math.inf, None)._screen_works(rows)
+    assert Methods(rows, EUCLIDEAN, "scan", k, math.inf, None)._screen_works
 
 
 @pytest.mark.parametrize(("share", "careful"), [(-0.7, True), (0, False), (0.7, True), (1, True)])

@@ -50,7 +50,7 @@ def check_tree(rows):
 
 
 def work_per_query(rows, queries, k=5):
-    indexed = search.Rows(rows, 2, Final.ROOT, build_tree(rows, None), None, None)
+    indexed = search.Rows(rows, 2, Final.ROOT, build_tree(rows, None), None)
     trial = search.Search(queries, indexed, None, k, None, False, None, False)
     trial.run(Method.TREE, 0, len(rows))
     return trial.work / len(queries)

@@ -54,11 +54,11 @@ class Index:
         self._quick: dict[tuple[int, int], Method] = {}
         if isinstance(metric, Metric):
             self.rows = rows = metric.prepare(rows, "X", n_jobs)
-            self.methods = built = Methods(rows, metric, algorithm, k, queries, n_jobs)
-            self._kernel = search.Rows(rows, metric.p, metric.final, built.tree, built.codes, names)
+            self.methods = Methods(rows, metric, algorithm, k, queries, n_jobs, names)
+            self._kernel = self.methods.kernel
         else:
             self.rows = rows
-            self._kernel = search.Rows(rows, 1, Final.ROOT, None, None, None)
+            self._kernel = search.Rows(rows, 1, Final.ROOT, None, None)
 
     def nearest(
         self,
@@ -134,7 +134,9 @@ class Index:
         count, metric = len(queries), methods.metric
         if (method := self._quick.get((k, count))) is None:
             cost, method = methods.best(k, count)
-            if k == 1 and count >= 16 and (each := methods.assignment_cost()) < cost:
+            saving = methods.misses_codes(k, count)
+            each = methods.assignment_cost() if k == 1 and count >= 16 else math.inf
+            if each < cost - saving / count:
                 found = np.empty((count, 1), queries.dtype), np.empty((count, 1), np.intp)
                 arguments = self.rows, metric.p, metric.final, methods.careful, *found
                 run_chunks(
@@ -143,7 +145,9 @@ class Index:
                 return found
             if cost * count > 2 * SHORTEST_CHUNK:
                 return None
-            if count < 8 and k < 128:  # working it out takes longer than such a job
+            if saving:
+                methods.earn_codes(saving, n_jobs)
+            elif count < 8 and k < 128:  # working it out takes longer than such a job
                 self._quick[k, count] = method
         return self._kernel.nearest(queries, k, method, methods.careful)
 
@@ -184,7 +188,10 @@ class Index:
     ) -> list[Result]:
         """Search for all queries, or carefully for the doubtful, and conclude each batch."""
         count = len(request.queries if doubtful is None else doubtful)
-        plan = self._plan(request.k or 10, count, doubtful is not None)
+        k = request.k or 10
+        if self.methods and doubtful is None and (saving := self.methods.misses_codes(k, count)):
+            self.methods.earn_codes(saving, request.n_jobs)
+        plan = self._plan(k, count, doubtful is not None)
         function = self.metric if isinstance(self.metric, PythonMetric) else None
         return Batches(self._kernel, self.rows, function, request, plan, doubtful).run(conclude)
 

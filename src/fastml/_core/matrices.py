@@ -31,6 +31,7 @@ _TOO_LARGE = (
 )
 _BATCH, _PANEL = 48, 64  # blocks of these multiples hold whole tiles on every target
 _THIN = 16  # rows, against which the other side is transformed a piece at a time
+_SMALL_VALUES = 50_000
 _PIECE_BYTES = 1 << 18
 # The kernels check these metrics' rows while they are in the cache. Others need that done first.
 _SELF_CHECKING = DEFINITIONS.keys() - {"seuclidean", "mahalanobis", "haversine", "precomputed"}
@@ -51,9 +52,13 @@ class Layout(IntEnum):
 
 
 def small_matrix(X: Data, Y: Data, metric: MetricLike, params: Mapping[str, Any]) -> Floats | None:
-    """The matrix in one call if it is small and nothing needs converting, and otherwise None."""
-    if type(metric) is not str or type(X) is not np.ndarray or X.dtype not in FLOAT_TYPES:
+    """The matrix in one call if it is small and of plain arrays, and otherwise None."""
+    if type(metric) is not str or type(X) is not np.ndarray or type(Y) is not np.ndarray:
         return None
+    if X.dtype not in FLOAT_TYPES:
+        if X.dtype.kind not in "iu" or X.size > _SMALL_VALUES:
+            return None
+        X = X.astype(np.float64, order="C")
     if not params and (plain := _AS_THEY_ARE.get(metric)):
         return matrix.small(X, Y, *plain)
     if metric == "minkowski" and len(params) == 1 and type(params.get("p")) in (int, float):

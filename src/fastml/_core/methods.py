@@ -6,19 +6,21 @@ one AVX-512 core, fitted to timings, and scaled by the vector width elsewhere.
 
 import math
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
-from fastml._core.codes import WIDEST, Codes, build_codes, byte_speedup
+from fastml._core.codes import WIDEST, build_codes, byte_speedup, encoding_cost
 from fastml._core.metric import Final, Metric
 from fastml._core.threads import LONGEST_CHUNK
 from fastml._core.tree import Tree, build_tree
-from fastml._core.types import Floats
+from fastml._core.types import Floats, Indices
 from fastml._kernels import partition, search
 
 TEAM = 512  # queries that walk the tree together, at most
 _MANY = 256  # queries, over which a pass through the rows costs nothing extra
 _PROBES = 12
+_USUAL_WORK = 300.0  # of a query in a tree of few columns
 
 
 class Method(IntEnum):
@@ -54,6 +56,7 @@ class Methods:
         k: int,
         queries: float,
         n_jobs: int | None,
+        names: Indices | None = None,
     ) -> None:
         self._count: int = rows.shape[0]
         self._width: int = rows.shape[1]
@@ -62,46 +65,43 @@ class Methods:
         self._term = metric.term_cost * 8 / lanes
         self._byte: float = 0.009 * 64 / (lanes * rows.itemsize) / (byte_speedup(rows) or 0.1)
         self._itemsize: int = rows.itemsize
-        self._tree_work = 300.0  # rows and boxes measured for a query with the usual k
+        self._tree_work = _USUAL_WORK  # rows and boxes measured for a query with the usual k
         # Powers are not monotonic to the last bit, so they rank by distance, as extreme data must.
         self.careful = metric.p not in (1, 2, math.inf) or _is_extreme(rows, metric)
         self.tree: Tree | None = None
-        self.codes: Codes | None = None
+        self._rows, self._forgone = rows, 0.0
         wanted = ALGORITHMS[algorithm]
         walks = Method.TREE in wanted and metric.p >= 1
-        screens = (
+        self._may_screen = (
             Method.SCREEN in wanted and metric.p == 2 and not self.careful and self._width <= WIDEST
         )
-
-        if walks and len(wanted) == 1:
-            self._plant(rows, n_jobs)
+        self.available = [Method.SCAN]
+        if len(wanted) > 1:
+            if walks and queries > 200 and len(rows) >= 32 * self._width + 200:
+                self._try_tree((1, _MANY) if queries == math.inf else (int(queries),), n_jobs)
+        elif walks:
+            self._plant(n_jobs)
             self.available = [Method.TREE]
-        elif screens and len(wanted) == 1:
-            self.codes = build_codes(rows, n_jobs)
+        self.kernel = search.Rows(rows, metric.p, metric.final, self.tree, names)
+        if len(wanted) == 1 and self._may_screen:
+            self._encode(n_jobs)
             self.available = [Method.SCREEN]
-        else:
-            self.available = [Method.SCAN]
-        if len(wanted) == 1:
-            return
-        batches = (1, _MANY) if queries == math.inf else (int(queries),)
-        if screens and queries > 30:
-            self.available.append(Method.SCREEN)
-            if not (self._wins(Method.SCREEN, batches) and self._screen_works(rows)):
-                self.available.remove(Method.SCREEN)
-        if walks and queries > 200 and len(rows) >= 32 * self._width + 200:
-            self.available.append(Method.TREE)
-            if self._width > 8 and len(rows) > 8192:
-                self._tree_work = self._foresee_work(rows, n_jobs)
-            if self._wins(Method.TREE, batches):
-                self._plant(rows, n_jobs)
-            if self.tree is None or not self._wins(Method.TREE, batches, 1):
-                self.available.remove(Method.TREE)
-                self.tree = None
-        if Method.SCREEN in self.available:
-            if self._wins(Method.SCREEN, batches):
-                self.codes = build_codes(rows, n_jobs)
-            else:
-                self.available.remove(Method.SCREEN)
+
+    def misses_codes(self, k: int, queries: int) -> float:
+        """What byte codes that are not built yet would save on these queries."""
+        if not self._may_screen:
+            return 0
+        return queries * max(
+            0, self.best(k, queries)[0] - 1.1 * self.cost(Method.SCREEN, k, queries)
+        )
+
+    def earn_codes(self, saving: float, n_jobs: int | None) -> None:
+        """Build the codes once such savings repay it. A second search is a sign of many more."""
+        self._forgone += saving * (30 if self._forgone else 1)
+        if self._forgone > 20_000 + (self._count + 300) * encoding_cost(self._rows):
+            self._may_screen = False
+            if self._screen_works:
+                self._encode(n_jobs)
 
     def best(self, k: int, queries: int) -> tuple[float, Method]:
         """The cheapest method for so many queries at once, after its cost for each."""
@@ -128,6 +128,7 @@ class Methods:
             deciding = (2 * k + 8) * width * self._itemsize / 16
             return 200 + sorting + passing + (18 + k / self._lanes / 2) * insertions + deciding
         packing = 0.03 * self._itemsize * width / queries
+        count += -count % (4 * self._lanes)  # the tile takes whole panels
         return 20 + sorting + count * (pair + 4 * self._term + packing) + 12 * insertions
 
     def team_size(self, k: int, queries: int) -> int:
@@ -145,42 +146,58 @@ class Methods:
             return math.inf
         return 3 + (self._count + 6) * self._term * (self._width + 5 + 10 * self.careful)
 
-    def _wins(self, method: Method, batches: tuple[int, ...], margin: float = 1.15) -> bool:
-        """Whether a method beats the others, by enough to be built, on a batch of some size."""
-        k, others = self._usual_k, [other for other in self.available if other is not method]
-        return any(
-            all(margin * self.cost(method, k, size) < self.cost(other, k, size) for other in others)
-            for size in batches
-        )
+    def _try_tree(self, batches: tuple[int, ...], n_jobs: int | None) -> None:
+        """Keep a tree if trial queries show that it pays, as a sample's tree must first suggest."""
+        if self._width > 8 and self._count > 8192 and _spread_columns(self._rows) >= 6:
+            self._tree_work = self._foresee_work(n_jobs)
+        if any(self._tree_wins(size, 1.15) for size in batches):
+            self._plant(n_jobs)
+            if any(self._tree_wins(size, 1) for size in batches):
+                self.available.append(Method.TREE)
+            else:
+                self.tree = None
 
-    def _foresee_work(self, rows: Floats, n_jobs: int | None) -> float:
+    def _tree_wins(self, queries: int, margin: float) -> bool:
+        tree, scan, screen = (
+            self.cost(method, self._usual_k, queries)
+            for method in (Method.TREE, Method.SCAN, Method.SCREEN)
+        )
+        if margin * tree >= scan:
+            return False
+        return margin * tree < screen or not (self._may_screen and self._screen_works)
+
+    def _foresee_work(self, n_jobs: int | None) -> float:
         """A low estimate of a query's work in the tree, from the tree of a sample."""
-        if _spread_columns(rows) < 6:
-            return self._tree_work
-        sample = rows[:: min(16, len(rows) // 2048)].copy()
+        sample = self._rows[:: min(16, self._count // 2048)].copy()
         work = self._probe(sample, build_tree(sample, n_jobs))
         # The larger the share of its rows that a query reads, the faster its work grows with them.
-        return float(work * (len(rows) / len(sample)) ** (0.7 * min(1, work / len(sample))))
+        return float(work * (self._count / len(sample)) ** (0.7 * min(1, work / len(sample))))
 
-    def _screen_works(self, rows: Floats) -> bool:
+    @cached_property
+    def _screen_works(self) -> bool:
         """Whether bytes tell the rows of a sample apart. A search also watches for itself."""
-        if len(rows) < 8192:
+        if self._count < 8192:
             return True
-        sample = rows[:: len(rows) // 1024].copy()
-        codes = build_codes(sample, 1)
-        indexed = search.Rows(sample, 2, Final.ROOT, None, codes, None)
+        sample = self._rows[:: self._count // 1024].copy()
+        indexed = search.Rows(sample, 2, Final.ROOT, None, None)
+        indexed.take_codes(build_codes(sample, 1))
         trial = search.Search(sample[::200].copy(), indexed, None, 2, None, False, None, False)
         trial.run(Method.SCREEN, 0, len(sample))
         return not trial.screen_failed
 
-    def _plant(self, rows: Floats, n_jobs: int | None) -> None:
-        self.tree = build_tree(rows, n_jobs)
-        if self._width > 3 and len(rows) > self._tree_work:
-            self._tree_work = self._probe(rows, self.tree)
+    def _encode(self, n_jobs: int | None) -> None:
+        self._may_screen = False
+        self.kernel.take_codes(build_codes(self._rows, n_jobs))
+        self.available = [*self.available, Method.SCREEN]
+
+    def _plant(self, n_jobs: int | None) -> None:
+        self.tree = build_tree(self._rows, n_jobs)
+        if self._width > 3 and self._count > _USUAL_WORK:
+            self._tree_work = self._probe(self._rows, self.tree)
 
     def _probe(self, rows: Floats, tree: Tree) -> float:
         queries = rows[len(rows) // (2 * _PROBES) :: len(rows) // _PROBES].copy()
-        indexed = search.Rows(rows, self.metric.p, Final.ROOT, tree, None, None)
+        indexed = search.Rows(rows, self.metric.p, Final.ROOT, tree, None)
         k = min(self._usual_k + 1, len(rows))
         trial = search.Search(queries, indexed, None, k, None, self.careful, None, False)
         trial.run(Method.TREE, 0, len(rows))

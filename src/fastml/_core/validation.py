@@ -123,22 +123,30 @@ def private_copy(array: Floats, source: Data) -> Floats:
 
 
 def copy_as(array: Array, dtype: DTypeLike) -> Array:
-    """A C-ordered copy, made in slices of the longest axis so that a transposition is cached."""
+    """A C-ordered copy."""
     if array.size < _SHORT:
         return array.astype(dtype, order="C")
     copy = aligned(array.shape, np.dtype(dtype))
     if array.flags.c_contiguous:
-        source, target = array.reshape(-1), copy.reshape(-1)
+        array, target = array.reshape(-1), copy.reshape(-1)
     else:
-        axis = int(np.argmax(array.shape))
-        source, target = array.swapaxes(0, axis), copy.swapaxes(0, axis)
-    step = max(_CACHED // source[0].size, 16)
+        target = copy
+    width = array[0].size
+    by_column = array.ndim == 2 and abs(array.strides[0]) < abs(array.strides[1])  # as in a frame
+    is_clean = array.dtype == dtype and array.flags.f_contiguous and array.flags.aligned
+    height = max(_CACHED // width, 16)
 
-    def copy_slices(start: int, stop: int) -> None:
-        for at in range(start, stop, step):
-            target[at : at + step] = source[at : at + step]
+    def copy_rows(start: int, stop: int) -> None:
+        if not by_column:
+            target[start:stop] = array[start:stop]
+        elif is_clean:
+            values.turn(array.T, target[start:stop], start)
+        else:
+            for at in range(start, stop, height):
+                rows = slice(at, min(at + height, stop))
+                values.turn(array[rows].T.astype(dtype, order="C"), target[rows], 0)
 
-    run_chunks(copy_slices, len(source), source[0].size, multiple=step)
+    run_chunks(copy_rows, len(array), width / 2, multiple=16)
     return copy
 
 

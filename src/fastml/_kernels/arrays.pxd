@@ -29,14 +29,6 @@ cdef inline void* data(ndarray array, int type_number) except? NULL:
     return cnp.PyArray_DATA(array)
 
 
-cdef inline bint is_real_matrix(ndarray array) noexcept:
-    """Whether `reals` accepts it, and it has rows and columns."""
-    return (
-        cnp.PyArray_ISCARRAY_RO(array) and cnp.PyArray_TYPE(array) == real_type()
-        and cnp.PyArray_NDIM(array) == 2 and cnp.PyArray_SIZE(array) > 0
-    )
-
-
 cdef inline real* reals(ndarray array) except? NULL:
     return <real*>data(array, real_type())
 

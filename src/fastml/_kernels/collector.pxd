@@ -8,7 +8,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport realloc
 
-from fastml._kernels.entries cimport follows, select, sort_entries
+from fastml._kernels.entries cimport are_sorted, follows, select, sort_entries
 from fastml._kernels.simd cimport (
     COLS, INTEGER_MAX, LANES, as_integers, as_reals, at_most, bits, choose, divide_up, first_lanes,
     integer, ivec, least_lane, less, less_integers, lowest_bit, mask, maximum, minimum, real,
@@ -94,7 +94,8 @@ cdef inline void insert(
 
 cdef inline void thin(Collector* best) noexcept nogil:
     """Keep only the best k of a pool that holds at least as many."""
-    select(best.keys, best.ids, best.count, best.k - 1)
+    if not are_sorted(best.keys, best.ids, best.count):
+        select(best.keys, best.ids, best.count, best.k - 1)
     best.count = best.k
     best.bound = best.keys[best.k - 1]
     best.last = best.ids[best.k - 1]
@@ -143,7 +144,7 @@ cdef inline void settle(Collector* best) noexcept nogil:
 cdef inline void put_in_order(Collector* best, void* spare) noexcept nogil:
     """`spare` holds `sorting_bytes(best.count)`, unless the collector keeps few."""
     settle(best)
-    if best.mode != FEW:
+    if best.mode != FEW and not are_sorted(best.keys, best.ids, best.count):
         sort_entries(best.keys, best.ids, best.count, spare)
 
 

@@ -19,6 +19,15 @@ cdef inline bint precedes(real key, integer row, real other_key, integer other_r
     return (key < other_key) | ((key == other_key) & (row < other_row))
 
 
+cdef inline bint are_sorted(const real* keys, const integer* ids, Py_ssize_t count) noexcept nogil:
+    """As equal rows are when they arrive. For others this ends within a few entries."""
+    cdef Py_ssize_t index
+    for index in range(1, count):
+        if precedes(keys[index], ids[index], keys[index - 1], ids[index - 1]):
+            return False
+    return True
+
+
 cdef inline mask follows(vec keys, vec ids, vec key, ivec row) noexcept nogil:
     return less(key, keys) | (at_most(key, keys) & less_integers(row, as_integers(ids)))
 

@@ -16,8 +16,8 @@ def fill(
     Returns False, with the block unfinished, if those rows hold NaN or infinity.
     """
 
-def small(X: Floats, other: object, p: float, final: int) -> Floats | None:
-    """The whole matrix, or None unless it is small and the input is clean, finite and valid."""
+def small(X: Floats, Y: Array, p: float, final: int) -> Floats | None:
+    """The whole matrix, or None unless it is small and the input finite, valid and alike."""
 
 def paired(
     X: Floats,

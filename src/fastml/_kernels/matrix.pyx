@@ -6,13 +6,13 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 from numpy cimport ndarray
 
-from fastml._kernels.arrays cimport data, is_real_matrix, new_matrix, real_type, reals, scratch
+from fastml._kernels.arrays cimport data, new_matrix, real_type, reals, scratch
 from fastml._kernels.extent cimport has_nonzero_under, largest_magnitude
 from fastml._kernels.metric cimport TWO, Metric, make_metric
 from fastml._kernels.pair cimport pair_distance
 from fastml._kernels.panels cimport PANEL, pack_panels, panel_bytes, panels_at_once, transpose
 from fastml._kernels.simd cimport (
-    COLS, EPSILON, LANES, LARGEST, ROWS, divide_up, real, store, vec,
+    COLS, EPSILON, LANES, LARGEST, REAL_BITS, ROWS, divide_up, real, store, vec,
 )
 from fastml._kernels.tile cimport BATCH, tile_distances
 
@@ -254,17 +254,20 @@ def fill(
     return fill_block(X, Y, p, final, steady, <Layout>layout, out, rows, columns)
 
 
-def small(ndarray X not None, other, double p, int final):
-    if type(other) is not type(X):
-        return None
-    cdef ndarray Y = other
-    if not (is_real_matrix(X) and is_real_matrix(Y) and X.shape[1] == Y.shape[1] and p > 0):
+def small(ndarray X not None, ndarray Y not None, double p, int final):
+    if not (X.ndim == Y.ndim == 2 and X.shape[1] == Y.shape[1] and p > 0):
         return None
     cdef Py_ssize_t height = X.shape[0]
     cdef Py_ssize_t length = Y.shape[0]
     cdef double terms = (height + 10.0) * (length + PANEL) * (X.shape[1] + 20)
     if terms > SMALL or height > 4 * max(length, 32):  # a tall one is quicker transposed
         return None
+    if not (height and length and X.shape[1]):
+        return None
+    if cnp.PyArray_TYPE(Y) != real_type() and not (REAL_BITS == 64 and cnp.PyArray_ISINTEGER(Y)):
+        return None
+    X = cnp.PyArray_FROM_OTF(X, real_type(), cnp.NPY_ARRAY_IN_ARRAY)
+    Y = cnp.PyArray_FROM_OTF(Y, real_type(), cnp.NPY_ARRAY_IN_ARRAY)
     cdef ndarray out = new_matrix(height, length, real_type())
     # `Pairs._rows` would transpose these and so take the tile, whose bits this must match.
     cdef bint steady = height > 2 * length and height >= PANEL // 2

@@ -10,6 +10,7 @@ from fastml._kernels.simd cimport (
 
 cdef enum:
     PANEL = COLS * LANES  # rows in a panel
+    FEW = 4  # features
 
 
 cdef inline void transpose(vec* square) noexcept nogil:
@@ -47,6 +48,38 @@ cdef inline void pack_group(
             group[feature + lane] = square[lane]
 
 
+cdef inline void deal_out(const real* rows, int width, vec* group) noexcept nogil:
+    """For a constant width, the compiler makes this a few shuffles."""
+    cdef vec[FEW] dealt
+    cdef int feature, lane
+    for lane in range(LANES):
+        for feature in range(width):
+            (<real*>dealt)[feature * LANES + lane] = rows[lane * width + feature]
+    for feature in range(width):
+        group[feature] = dealt[feature]
+
+
+cdef inline void pack_short(const real* rows, Py_ssize_t width, vec* group) noexcept nogil:
+    """Pack LANES adjacent rows that are shorter than a vector, reading up to a vector beyond."""
+    cdef vec[LANES] square
+    cdef int lane
+    if width == 1:
+        deal_out(rows, 1, group)
+    elif width == 2:
+        deal_out(rows, 2, group)
+    elif width == 3:
+        deal_out(rows, 3, group)
+    elif width == FEW:
+        deal_out(rows, FEW, group)
+    else:
+        for lane in range(LANES):
+            square[lane] = load(rows + lane * width)
+        transpose(square)
+        for lane in range(LANES):
+            if lane < width:
+                group[lane] = square[lane]
+
+
 cdef inline void pack(
     const real* rows,
     const Py_ssize_t* chosen,
@@ -65,6 +98,9 @@ cdef inline void pack(
     cdef Py_ssize_t group, row
     cdef int lane
     for group in range(groups):
+        if width < LANES and not chosen and (count - (group + 1) * LANES) * width >= LANES:
+            pack_short(rows + group * LANES * width, width, out + group * width)
+            continue
         for lane in range(LANES):
             row = min(group * LANES + lane, count - 1)
             sources[lane] = rows + (chosen[row] if chosen else row) * width

@@ -309,6 +309,9 @@ def split(
                 fill_leaves(&node, cells)
             else:
                 cuts = plan(&node, cell_size)
+                if cuts.values[1] == INFINITY:  # the rows are equal
+                    size[index * FANOUT] = node.count
+                    continue
                 classify(&node, &cuts, cells)
             distribute(&node, cells, spare, size + index * FANOUT)
 

@@ -15,14 +15,11 @@ class Rows:
     """With `names`, which ascend, row i is reported as `names[i]`."""
 
     def __init__(
-        self,
-        X: Floats,
-        p: float,
-        final: int,
-        tree: Tree | None,
-        codes: Codes | None,
-        names: Indices | None,
+        self, X: Floats, p: float, final: int, tree: Tree | None, names: Indices | None
     ) -> None: ...
+    def take_codes(self, codes: Codes) -> None:
+        """From now on, searches may screen."""
+
     def nearest(
         self, queries: Floats, k: int, method: int, careful: bool
     ) -> tuple[Floats, Indices] | None:

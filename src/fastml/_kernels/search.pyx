@@ -96,8 +96,8 @@ cdef class Rows:
     cdef const Py_ssize_t* names  # the number to report for each row; NULL for its own
     cdef tuple owned
 
-    def __init__(self, ndarray X not None, double p, int final, tree, codes, ndarray names):
-        self.owned = X, tree, codes, names
+    def __init__(self, ndarray X not None, double p, int final, tree, ndarray names):
+        self.owned = X, tree, names
         self.names = indices(names)
         self.space.metric = make_metric(p, final, X.shape[1])
         self.space.rows = reals(X)
@@ -108,8 +108,11 @@ cdef class Rows:
                 indices(tree.order), <vec*>reals(tree.groups),
             )
             self.depth = tree.depth
-        if codes is not None:
-            self.frame = Frame(X.shape[1], reals(codes.centre), codes.unit)
+
+    def take_codes(self, codes not None):
+        if not self.code_panels:  # or a search may be reading them
+            self.owned += (codes,)
+            self.frame = Frame(self.space.metric.width, reals(codes.centre), codes.unit)
             self.code_panels = <char*>data(codes.panels, cnp.NPY_UINT8)
 
     def nearest(self, ndarray queries not None, Py_ssize_t k, int method, bint careful):

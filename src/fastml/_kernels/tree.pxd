@@ -6,7 +6,7 @@ monotonic, so its sum is a true lower bound on the sums of the rows inside, to t
 
 from libc.math cimport INFINITY
 
-from fastml._kernels.collector cimport Collector, Origin, any_within, first_limit, offer
+from fastml._kernels.collector cimport Collector, Origin, any_within, first_limit, offer, settle
 from fastml._kernels.metric cimport TWO, Metric, Two, fold
 from fastml._kernels.panels cimport PANEL
 from fastml._kernels.scan cimport Space
@@ -70,6 +70,8 @@ cdef inline void visit_leaf(Walk* walk, const Child* leaf) noexcept nogil:
     cdef Py_ssize_t index, size
     cdef real limit
     cdef bint wanted
+    if leaf.uniform and best.k and not rows.allowed:  # the first k win all ties
+        left = min(left, best.k)
     if not (best.count or rows.allowed or leaf.uniform):
         size = min(left, <Py_ssize_t>FIRST_ROWS)
         for index in range(divide_up(size, PANEL)):
@@ -90,6 +92,8 @@ cdef inline void visit_leaf(Walk* walk, const Child* leaf) noexcept nogil:
         panel += stride
         rows.ids += PANEL
         left -= PANEL
+    if best.bound == INFINITY:  # a pool may hold k by now
+        settle(best)
 
 
 cdef inline void bound_squares(

@@ -109,9 +109,12 @@ def safe_unit(largest: float, dtype: np.dtype[np.floating]) -> float:
     return math.ldexp(1, exponent - top if exponent > 0 else exponent)
 
 
-def safe_weights(weights: Floats | None) -> tuple[Floats | None, float]:
-    """Weights under 2 whose sums are in range, and the power of two that they were divided by."""
+def safe_weights(weights: Floats | None, heaviest: float = 0) -> tuple[Floats | None, float]:
+    """Weights under 2 whose sums are in range, and the power of two that they were divided by.
+
+    If they are a part of more weights, `heaviest` is the largest of all.
+    """
     if weights is None:
         return None, 1.0
-    unit = float(power_of_two(weights.max()))
+    unit = float(power_of_two(weights.max(initial=heaviest)))
     return np.maximum(weights / unit, _LEAST_WEIGHT) * (weights > 0), unit

@@ -128,15 +128,7 @@ class KMeans(CentresModel):
         middling = SHORTEST_CHUNK / 2 < step_cost < 8 * SHORTEST_CHUNK * min(restarts, threads)
         if middling and restarts > 1 and not self.verbose:
             runs = _side_by_side(lloyd, starts, threads)
-        best, inertias = _best_of(runs)
-
-        if best.empty:
-            warn(
-                ConvergenceWarning(
-                    f"X has only {k - best.empty} distinct rows of positive weight, so "
-                    f"{best.empty} of the n_clusters={k} are empty. Ask for fewer clusters."
-                )
-            )
+        best, inertias = best_of(runs, same_clusters)
         return self._set_fitted(
             X,
             sample.given.shape[1],
@@ -157,20 +149,29 @@ def _side_by_side(
         yield from run(lloyd.run, wave, threads)
 
 
-def _best_of(runs: Iterable[Run]) -> tuple[Run, list[float]]:
+def best_of(runs: Iterable[Run], same: Callable[[Array, Array], bool]) -> tuple[Run, list[float]]:
     """The first run of least inertia, and every inertia. Finding its clusters again is a draw."""
     runs = iter(runs)
     best = next(runs)
     inertias = [best.inertia]
     for other in runs:
         lower = (other.inertia, other.squares) < (best.inertia, best.squares)
-        if lower and not _same_clusters(other, best.labels):
+        if lower and not same(other.labels, best.labels):
             best = other
         inertias.append(max(other.inertia, best.inertia))
+    if best.empty:
+        k = len(best.centres)
+        warn(
+            ConvergenceWarning(
+                f"X has only {k - best.empty} distinct rows of positive weight, so "
+                f"{best.empty} of the n_clusters={k} are empty. Ask for fewer clusters."
+            )
+        )
     return best, inertias
 
 
-def _same_clusters(one: Run, labels: Array) -> bool:
-    renamed = np.empty(len(one.centres), labels.dtype)
-    renamed[one.labels] = labels
-    return bool((renamed[one.labels] == labels).all())
+def same_clusters(labels: Array, others: Array) -> bool:
+    """Whether renaming the labels gives the others."""
+    renamed = np.empty(labels.max() + 1, others.dtype)
+    renamed[labels] = others
+    return bool((renamed[labels] == others).all())

@@ -11,15 +11,16 @@ from fastml._core.index import Index
 from fastml._core.machine import aligned
 from fastml._core.matrices import Pairs
 from fastml._core.metric import Metric
-from fastml._core.threads import check_cancelled, run_chunks
+from fastml._core.threads import run_chunks
 from fastml._core.types import Array, Floats, Indices
 from fastml._kernels import assignment
-from fastml.cluster._base import distances_to_centres, inertia_of, nearest_centres
+from fastml.cluster._base import inertia_of, nearest_centres
+from fastml.cluster._descent import Descent
+from fastml.cluster._far_rows import CANDIDATES, distinct, highest, remoteness
 from fastml.cluster._sample import Sample
 from fastml.cluster._screening import encode_rows, screen_cost, tile_cost
 
 _DISTRICT = 16
-_LEAST_INERTIA = 1e-290  # a smaller one may have underflowed, and cannot show a run's progress
 
 
 class Run(NamedTuple):
@@ -35,9 +36,7 @@ class Lloyd:
     """What all runs on one sample share."""
 
     def __init__(self, sample: Sample, k: int, max_iter: int, tol: float, verbose: bool) -> None:
-        self.sample, self.max_iter, self.verbose = sample, max_iter, verbose
-        self.least_shift = tol and tol * sample.variance
-        self.least_gain = max(1e-3, 10 * tol)  # of the inertia; a larger one never ends a run
+        self.sample, self.descent = sample, Descent(sample, max_iter, tol, verbose)
         rows = sample.rows
         self.row_cost = tile_cost(rows, k)
         # Districts hold 16 copies of the centres, and in many dimensions they rule nothing out.
@@ -48,27 +47,7 @@ class Lloyd:
     def run(self, start: Callable[[], Floats]) -> Run:
         """Run from the centres that `start` makes."""
         state = _State(self, _on_cache_lines(start()) if self.codes else start())
-        for step in range(1, self.max_iter + 1):
-            check_cancelled()
-            if self.verbose:
-                print(f"Iteration {step - 1}, inertia {self.sample.export_inertia(state.inertia)}.")
-            if state.empty:
-                state.adopt_far_rows()
-            settled, enough = not state.changed, state.inertia * (1 - self.least_gain)
-            slow = state.shift <= self.least_shift and state.inertia_at_means >= enough
-            slow = slow and enough > _LEAST_INERTIA
-            if settled or slow or step == self.max_iter:  # this may be the last move
-                state.sums.recompute()
-            state.move()
-            if (settled and not state.changed) or (
-                slow and state.inertia >= enough and not state.empty
-            ):
-                if self.verbose:
-                    print(f"Converged at iteration {step - 1}.")
-                break
-        while state.empty and state.jump_to_far_rows():
-            check_cancelled()
-        return self._result(state, step)
+        return self._result(state, self.descent.run(state))
 
     def _result(self, state: "_State", steps: int) -> Run:
         sample = self.sample
@@ -81,7 +60,7 @@ class Lloyd:
 
 
 class _State:
-    """One run's centres, with labels and sums that always match them."""
+    """A `Clustering` of rows in memory."""
 
     def __init__(self, lloyd: Lloyd, centres: Floats) -> None:
         self.sample = sample = lloyd.sample
@@ -100,13 +79,14 @@ class _State:
         self.districts = lloyd.districts
 
     def move(self) -> None:
-        """One step: move the centres to their means, and follow them."""
         self.sums.kernel.move(self.centres, self.sample.spherical, self.moves)
         self.assignment.drift(self.moves)
         self._assign()
 
+    def recompute(self) -> None:
+        self.sums.recompute()
+
     def adopt_far_rows(self) -> None:
-        """Before a move, give each empty cluster one row, to which its centre will go."""
         empty, far = self._far_rows()
         self.labels[far] = empty
         self._forget()
@@ -115,7 +95,6 @@ class _State:
         self._review()
 
     def jump_to_far_rows(self) -> bool:
-        """After the last move, put empty clusters' centres on rows, if any row is off a centre."""
         empty, far = self._far_rows()
         self.centres[empty] = self.sample.rows[far]
         self._forget()
@@ -169,28 +148,18 @@ class _State:
         """Empty clusters, and for each a distinct row among the farthest from their centres."""
         rows, weights = self.sample.rows, self.sample.weights
         empty = np.flatnonzero(self.sums.kernel.table[:, MEMBERS] == 0)
-        # A unit centre is this far even from the one direction that it holds.
-        least = 4 * np.finfo(rows.dtype).eps if self.sample.spherical else 0
-
-        def farthest(distances: Floats) -> Indices:
-            few = min(len(distances), 64 * len(empty))
-            limit = np.partition(distances, -few)[-few] if few else 0
-            far = np.flatnonzero((distances >= limit) & (distances > least))
-            return far[np.argsort(-distances[far], kind="stable")[:few]]
+        few, spherical = CANDIDATES * len(empty), self.sample.spherical
 
         def measure(start: int, stop: int) -> tuple[Indices, Floats]:
-            labels = self.labels[start:stop]
-            distances = distances_to_centres(rows[start:stop], self.centres, labels, 1)
-            if weights is not None:
-                distances[weights[start:stop] == 0] = 0
-            far = farthest(distances)
+            part = slice(start, stop)
+            shares = None if weights is None else weights[part]
+            distances = remoteness(rows[part], shares, self.centres, self.labels[part], spherical)
+            far = highest(distances, few)
             return start + far, distances[far]
 
         parts = run_chunks(measure, len(rows), 3 + rows.shape[1] / 2, self.sample.n_jobs)
         places, distances = map(np.concatenate, zip(*parts, strict=True))
-        far = places[farthest(distances)]
-        distinct = {rows[row].tobytes(): row for row in far[::-1]}
-        far = far[np.isin(far, list(distinct.values()))][: len(empty)]
+        far = distinct(rows, places[highest(distances, few)])[: len(empty)]
         return empty[: len(far)], far
 
 

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from fastml._core.clusters import SQUARES, ClusterSums
-from fastml._core.codes import encoding_cost
 from fastml._core.metric import Metric
 from fastml._core.parameters import (
     Random,
@@ -17,10 +16,10 @@ from fastml._core.parameters import (
     check_number,
     check_random_state,
 )
-from fastml._core.types import Array, Data, Floats
+from fastml._core.types import Data, Floats
 from fastml.cluster._base import CentresModel, distances_to_centres, inertia_of, nearest_centres
 from fastml.cluster._sample import Sample
-from fastml.cluster._screening import label_once, screen_cost, tile_cost
+from fastml.cluster._screening import label_batch
 from fastml.cluster._seeding import Init, count_restarts, pick_rows, plan_start
 
 
@@ -201,7 +200,7 @@ class MiniBatchKMeans(CentresModel):
         }
         results = {"cluster_centers_": centres, "_stream": state}
         if self.compute_labels:
-            labels = _label(sample.given, centres, self.n_jobs)
+            labels = label_batch(sample.given, centres, self.n_jobs)
             distances = distances_to_centres(sample.given, centres, labels, self.n_jobs)
             inertia = inertia_of(distances, sample.weights) * sample.weight_unit
             results |= {"labels_": labels, "inertia_": inertia}
@@ -231,7 +230,7 @@ class _Stream:
         """
         self.since_reassigning += self.batch_size
         anchors = self.centres.astype(rows.dtype)
-        labels = _label(rows, anchors, n_jobs)
+        labels = label_batch(rows, anchors, n_jobs)
         inertia = None
         if unused := not self.counts.all():  # such a centre may be too far off to sum gaps from
             inertia = inertia_of(distances_to_centres(rows, anchors, labels, n_jobs), weights)
@@ -259,15 +258,6 @@ class _Stream:
         self.centres[weak] = places
         self.counts[weak] = self.counts[~weak].min()
         return float(np.einsum("ij,ij", moves, moves))
-
-
-def _label(rows: Floats, centres: Floats, n_jobs: int | None) -> Array:
-    """The nearest centres of one batch, which repays byte codes only for many long centres."""
-    k = len(centres)
-    bytes_cost = len(rows) * screen_cost(rows, k) + (len(rows) + k) * encoding_cost(rows) + 40_000
-    if bytes_cost < len(rows) * tile_cost(rows, k):
-        return label_once(rows, centres, n_jobs)
-    return nearest_centres(rows, centres, Metric(2), n_jobs)[1]
 
 
 def _saved(random: Random | dict[str, Any]) -> dict[str, Any]:

@@ -7,9 +7,11 @@ import numpy as np
 
 from fastml._core.codes import byte_speedup, choose_frame, encode_panels, encoding_cost
 from fastml._core.machine import aligned
+from fastml._core.metric import Metric
 from fastml._core.threads import run_chunks
 from fastml._core.types import Array, Floats
 from fastml._kernels import assignment, partition
+from fastml.cluster._base import nearest_centres
 
 
 class RowCodes(NamedTuple):
@@ -37,6 +39,15 @@ def encode_rows(rows: Floats, n_jobs: int | None) -> RowCodes:
     encode = partial(assignment.encode_rows, rows, found.centre, found.unit, found.codes)
     run_chunks(encode, len(rows), encoding_cost(rows), n_jobs)
     return found
+
+
+def label_batch(rows: Floats, centres: Floats, n_jobs: int | None) -> Array:
+    """The nearest centres of one batch, which repays byte codes only for many long centres."""
+    k = len(centres)
+    bytes_cost = len(rows) * screen_cost(rows, k) + (len(rows) + k) * encoding_cost(rows) + 40_000
+    if bytes_cost < len(rows) * tile_cost(rows, k):
+        return label_once(rows, centres, n_jobs)
+    return nearest_centres(rows, centres, Metric(2), n_jobs)[1]
 
 
 def label_once(rows: Floats, centres: Floats, n_jobs: int | None) -> Array:

@@ -1,0 +1,34 @@
+"""The rows that empty clusters take: distinct ones, among the farthest from their centres."""
+
+import numpy as np
+
+from fastml._core.types import Array, Floats, Indices
+from fastml.cluster._base import distances_to_centres
+
+CANDIDATES = 64  # far rows to look at for each empty cluster, since some may be equal
+
+
+def remoteness(
+    rows: Floats, weights: Floats | None, centres: Floats, labels: Array, spherical: bool
+) -> Floats:
+    """Each row's distance from its centre, or 0 if no cluster should take it."""
+    distances = distances_to_centres(rows, centres, labels, 1)
+    if weights is not None:
+        distances[weights == 0] = 0
+    if spherical:  # a unit centre is this far even from the one direction that it holds
+        distances[distances <= 4 * np.finfo(rows.dtype).eps] = 0
+    return distances
+
+
+def highest(scores: Floats, count: int) -> Indices:
+    """The places of up to `count` positive scores: the highest first, and of equals the first."""
+    count = min(len(scores), count)
+    limit = np.partition(scores, -count)[-count] if count else 0
+    places = np.flatnonzero((scores >= limit) & (scores > 0))
+    return places[np.argsort(-scores[places], kind="stable")[:count]]
+
+
+def distinct(rows: Floats, places: Indices) -> Indices:
+    """The places whose rows differ from those at all earlier places."""
+    firsts = {rows[place].tobytes(): place for place in places[::-1]}
+    return places[np.isin(places, list(firsts.values()))]

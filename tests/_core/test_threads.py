@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_equal
 
 import fastml
-from fastml._core.threads import check_cancelled, run, run_chunks, split, thread_count
+from fastml._core.threads import check_cancelled, run, run_alone, run_chunks, split, thread_count
 from fastml.distance import pdist
 from fastml.neighbors import NearestNeighbors
 
@@ -68,6 +68,19 @@ def test_a_run_inside_a_task_stays_on_its_thread(threads):
 
     threads(3)
     assert all(run(outer, range(9)))
+
+
+def test_run_alone_keeps_runs_on_the_calling_thread_until_it_returns(threads):
+    threads(2)
+    pair = threading.Barrier(2)
+
+    def meet(timeout):
+        return run(lambda _: pair.wait(timeout), range(2))
+
+    with pytest.raises(threading.BrokenBarrierError):
+        run_alone(lambda: meet(0.2))
+    pair.reset()
+    assert sorted(meet(HANG)) == [0, 1]
 
 
 def test_an_error_stops_the_other_tasks_and_reaches_the_caller(threads):

@@ -105,6 +105,15 @@ def run(
         job.results = []
 
 
+def run_alone(task: Callable[[], Result]) -> Result:
+    """`task()`, with every run in it kept on this thread, for a caller that has its own threads."""
+    outer, _current.job = _current.job, _current.job or _Job(lambda _: None, [], 1)
+    try:
+        return task()
+    finally:
+        _current.job = outer
+
+
 def check_cancelled() -> None:
     """A long task calls this now and then, to stop once its job has failed or been interrupted."""
     if _current.job and _current.job.errors:

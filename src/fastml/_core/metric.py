@@ -5,9 +5,10 @@ and the silhouette then serve it.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+import operator
+from collections.abc import Callable, Mapping
 from enum import IntEnum
-from functools import partial, reduce
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,12 +16,12 @@ import numpy as np
 from fastml._core.columns import Moments, column_moments
 from fastml._core.parameters import check_flag, check_number
 from fastml._core.threads import run_chunks
+from fastml._core.totals import Samples, total
 from fastml._core.types import Data, Floats
 from fastml._core.validation import check_rows, check_vector, check_weights
 from fastml._kernels import transform
 
 MetricLike: TypeAlias = str | Callable[..., float]
-Samples: TypeAlias = Sequence[Floats]  # the finite rows from which a metric takes its defaults
 
 
 class Final(IntEnum):
@@ -30,6 +31,7 @@ class Final(IntEnum):
     SUM = 1
     HALF = 2  # one minus the cosine, for unit vectors
     ARC = 3  # the angle, for unit vectors
+    RANK = 4  # the sum as ROOT and ARC form it, which orders the rows that they report as equal
 
 
 class Transform(NamedTuple):
@@ -93,7 +95,7 @@ AnyMetric: TypeAlias = Metric | PythonMetric | Precomputed
 def resolve_metric(
     metric: MetricLike | Metric, params: Mapping[str, Any], samples: Samples
 ) -> AnyMetric:
-    """The metric that a user named, for rows like the samples."""
+    """The metric that a user named, for rows like the finite samples, which give its defaults."""
     if isinstance(metric, Metric):
         return metric
     if callable(metric):
@@ -248,9 +250,7 @@ def _centre(samples: Samples) -> Floats:
 
 def _means_and_deviations(samples: Samples, parameter: str) -> tuple[Floats, Floats]:
     """Of the columns of all the rows together."""
-    if samples[0].size + samples[-1].size < 100_000:  # merging costs more than so small a copy
-        samples = [np.concatenate(samples)]
-    moments = reduce(Moments.merge, map(column_moments, samples))
+    moments = total(samples, column_moments, Moments.merge)
     if not moments.deviation.all():
         raise ValueError(
             f"Column {moments.deviation.argmin()} is constant, so {parameter} cannot be estimated "
@@ -262,11 +262,10 @@ def _means_and_deviations(samples: Samples, parameter: str) -> tuple[Floats, Flo
 def _whitening(samples: Samples) -> Floats:
     """F such that F Fᵀ is the inverse of the samples' covariance."""
     means, deviations = _means_and_deviations(samples, "VI")
-    rows = np.concatenate(samples, dtype=np.float64)
-    rows -= means
-    rows /= deviations
-    rows -= rows.mean(axis=0)  # what rounding took from the means
-    values, vectors = np.linalg.eigh(rows.T @ rows / (len(rows) - 1))
+    measure = partial(_standard_products, means, deviations)
+    table: Floats = total(samples, measure, operator.add, least_height=8 * len(means))
+    count, sums = sum(map(len, samples)), table[-1]  # not 0, because the means were rounded
+    values, vectors = np.linalg.eigh((table[:-1] - np.outer(sums, sums) / count) / (count - 1))
     if values[0] <= values[-1] * len(values) * np.finfo(float).eps:
         raise ValueError(
             "The covariance of the data is singular: there are too few rows, or some columns "
@@ -274,6 +273,13 @@ def _whitening(samples: Samples) -> Floats:
         )
     factor: Floats = vectors / np.sqrt(values) / deviations[:, None]
     return factor
+
+
+def _standard_products(means: Floats, deviations: Floats, rows: Floats) -> Floats:
+    """The products of the standardised columns, and below them, their sums."""
+    scores = rows - means
+    scores /= deviations
+    return np.vstack([scores.T @ scores, scores.sum(axis=0)])
 
 
 def _factor(VI: Data, width: int) -> Floats:

@@ -46,6 +46,7 @@ class _Builds:
         def call(*arguments: Any) -> Any:
             return builds[arguments[0].dtype](*arguments)
 
+        call.__qualname__ = f"{self._module}.{name}"  # so it is pickled by name, for any CPU
         setattr(self, name, call)
         return call
 

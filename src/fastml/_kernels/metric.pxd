@@ -23,6 +23,7 @@ cdef enum Final:  # the same numbers as `Final` in _core/metric.py
     SUM
     HALF
     ARC
+    RANK
 
 
 cdef enum:

@@ -67,6 +67,7 @@ MODULES = [m.name for m in pkgutil.walk_packages(fastml.__path__, "fastml.") if 
 ESTIMATORS = {
     name: value
     for module in map(importlib.import_module, MODULES)
+    if module.__name__ != "fastml.distributed"  # whose estimators fit Dask collections alone
     for name in getattr(module, "__all__", ())
     if isinstance(value := getattr(module, name), type) and issubclass(value, Estimator)
 }

@@ -25,7 +25,7 @@ def check_rows(data: Data, name: str = "X", *, finite: bool = True) -> Floats:
     """
     rows = as_floats(data, name)
     if rows.ndim != 2 or not rows.size:
-        raise ValueError(_shape_problem(rows, name))
+        raise ValueError(shape_problem(rows, name))
     if finite and isnan(largest_magnitude(rows)):
         raise not_finite_error(rows, name, data)
     return rows
@@ -207,7 +207,7 @@ def _place(position: tuple[Any, ...], source: Data) -> str:
     return f"row {row}, column {repr(names[column]) if names else column}"
 
 
-def _shape_problem(array: Array, name: str) -> str:
+def shape_problem(array: Array, name: str) -> str:
     if array.ndim == 2:
         missing = "feature(s)" if len(array) else "sample(s)"
         return f"{name} has 0 {missing} (shape={array.shape}) while a minimum of 1 is required."

@@ -82,14 +82,8 @@ class NeighborsModel(Estimator):
         indices : array of shape (m, n_neighbors)
         """
         index, queries, allowed = self._search_for(X, where)
-        k = check_integer("n_neighbors", self._usual_k() if n_neighbors is None else n_neighbors, 1)
-        rows = self.n_samples_fit_ if allowed is None else np.count_nonzero(allowed)
-        if k > rows - (X is None):
-            raise ValueError(
-                f"Expected n_neighbors {'<' if X is None else '<='} n_samples_fit, but "
-                f"n_neighbors = {k} and n_samples_fit = {rows}"
-                f"{'' if allowed is None else ', counting the rows in where'}. Ask for fewer."
-            )
+        k = self._usual_k() if n_neighbors is None else n_neighbors
+        k = check_neighbour_count(k, self.n_samples_fit_, X is None, allowed)
         found = index.nearest(queries, k, allowed, self.n_jobs)
         return found if return_distance else found[1]
 
@@ -125,19 +119,12 @@ class NeighborsModel(Estimator):
         algorithm = check_choice("algorithm", self.algorithm, ALGORITHMS)
         check_integer("leaf_size", self.leaf_size, minimum=1)
         thread_count(self.n_jobs)
-        if not isinstance(self.metric_params, Mapping | None):
-            raise TypeError(f"metric_params must be a dict or None, not {self.metric_params!r}.")
-        name, params = self.metric, copy.deepcopy(dict(self.metric_params or {}))
-        if isinstance(name, str):
-            name = name.lower()
-        if name in ("minkowski", "p"):
-            params.setdefault("p", self.p)
+        name, params = chosen_metric(self.metric, self.p, self.metric_params)
         if name == "precomputed":
             check_distances(rows, "X", len(rows))
         rows = private_copy(rows, X)
         index = Index(rows, resolve_metric(name, params, [rows]), algorithm, k, n_jobs=self.n_jobs)
-        if name in ("minkowski", "p") and params["p"] in _ORDER_NAMES and params.get("w") is None:
-            name, params = _ORDER_NAMES[params["p"]], {}
+        name, params = effective_metric(name, params)
         return self._set_fitted(
             X,
             rows.shape[1],
@@ -189,6 +176,38 @@ class NeighborsModel(Estimator):
 
         values = distances if mode == "distance" else np.ones_like(distances)
         return csr_matrix((values, indices, starts), shape=(len(starts) - 1, self.n_samples_fit_))
+
+
+def chosen_metric(
+    metric: MetricLike, p: float | None, metric_params: Mapping[str, Any] | None
+) -> tuple[MetricLike, dict[str, Any]]:
+    """A model's metric, with a copy of all its parameters."""
+    if not isinstance(metric_params, Mapping | None):
+        raise TypeError(f"metric_params must be a dict or None, not {metric_params!r}.")
+    name = metric.lower() if isinstance(metric, str) else metric
+    params = copy.deepcopy(dict(metric_params or {}))
+    if name in ("minkowski", "p"):
+        params.setdefault("p", p)
+    return name, params
+
+
+def effective_metric(name: MetricLike, params: dict[str, Any]) -> tuple[MetricLike, dict[str, Any]]:
+    """A valid metric under its simplest name."""
+    if name in ("minkowski", "p") and params["p"] in _ORDER_NAMES and params.get("w") is None:
+        return _ORDER_NAMES[params["p"]], {}
+    return name, params
+
+
+def check_neighbour_count(k: Any, fitted: int, leave_out: bool, allowed: Array | None) -> int:
+    count = check_integer("n_neighbors", k, minimum=1)
+    rows = fitted if allowed is None else np.count_nonzero(allowed)
+    if count > rows - leave_out:
+        raise ValueError(
+            f"Expected n_neighbors {'<' if leave_out else '<='} n_samples_fit, but "
+            f"n_neighbors = {count} and n_samples_fit = {rows}"
+            f"{'' if allowed is None else ', counting the rows in where'}. Ask for fewer."
+        )
+    return count
 
 
 def check_mode(mode: str) -> str:

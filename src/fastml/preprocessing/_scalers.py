@@ -126,13 +126,17 @@ class StandardScaler(_Scaler):
     def _measure(
         self, X: Data, rows: Floats, resume: bool = False, sample_weight: Data = None
     ) -> dict[str, Any]:
+        moments = column_moments(rows, check_weights(sample_weight, len(rows)), X)
+        return self._describe(X, moments, sample_weight is not None, resume)
+
+    def _describe(self, X: Data, moments: Moments, weighted: bool, resume: bool) -> dict[str, Any]:
+        """The fitted attributes, from the moments of X."""
         with_mean = check_flag("with_mean", self.with_mean)
         with_std = check_flag("with_std", self.with_std)
-        moments = column_moments(rows, check_weights(sample_weight, len(rows)), X)
         if resume:
             moments = Moments(*self._moments).merge(moments, X)
         seen: Any = moments.weight
-        if sample_weight is None and (seen == np.rint(seen)).all():
+        if not weighted and (seen == np.rint(seen)).all():
             seen = seen.astype(np.int64)
         return {
             "mean_": moments.mean if with_mean or with_std else None,

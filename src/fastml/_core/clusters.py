@@ -17,7 +17,7 @@ Counts: TypeAlias = tuple[int, ...]
 MEMBERS, SQUARES = 0, 2  # columns of `Sums.table`
 _MOST_PARTS = 16
 _NO_TABLES = np.empty(0)
-_MOST_RETRIES = 50  # each brings a far anchor some 15 digits closer
+MOST_RETRIES = 50  # each brings a far anchor some 15 digits closer
 _LEAST_WEIGHT = 1e-290  # of the largest; one over a cluster's weight must not overflow
 
 
@@ -70,7 +70,7 @@ class ClusterSums:
 
     def _refresh(self) -> None:
         """Sum again the clusters that have lost digits."""
-        for _ in range(_MOST_RETRIES):
+        for _ in range(MOST_RETRIES):
             if not (members := self.kernel.drop(False)):
                 return
             self.tally(members)

@@ -126,11 +126,7 @@ def is_precomputed(metric: object) -> bool:
 
 def check_distances(distances: Floats, name: str, columns: int) -> Floats:
     """A matrix given as `metric="precomputed"`."""
-    if distances.shape[1] != columns:
-        raise ValueError(
-            f"With metric='precomputed', {name} must hold distances to {columns} rows, "
-            f"but has shape {distances.shape}."
-        )
+    check_distance_shape(distances.shape, name, columns)
     if distances.min() < 0:
         row, column = np.unravel_index(distances.argmin(), distances.shape)
         raise ValueError(
@@ -138,6 +134,14 @@ def check_distances(distances: Floats, name: str, columns: int) -> Floats:
             "but with metric='precomputed' it must hold distances."
         )
     return distances
+
+
+def check_distance_shape(shape: tuple[int, ...], name: str, columns: int) -> None:
+    if shape[1] != columns:
+        raise ValueError(
+            f"With metric='precomputed', {name} must hold distances to {columns} rows, "
+            f"but has shape {shape}."
+        )
 
 
 def minkowski(samples: Samples, *, p: float = 2, w: Data = None) -> Metric:

@@ -58,14 +58,17 @@ def kmeans_plusplus(
     return sample.given[chosen], chosen
 
 
-def count_restarts(init: Init, n_init: int | str, usual: int) -> int:
-    """How many times to start. `usual` is what "auto" means for an `init` that needs luck."""
+def count_restarts(init: Init, n_init: int | str, usual: int, spread: str = "k-means++") -> int:
+    """How many times to start. `usual` is what "auto" means for an `init` that needs luck.
+
+    `spread` is the name of the `init` that does not.
+    """
     if isinstance(init, str):
-        check_choice("init", init, ("k-means++", "random"))
+        check_choice("init", init, (spread, "random"))
     fixed = not (isinstance(init, str) or callable(init))
     if isinstance(n_init, str):
         check_choice("n_init", n_init, ("auto",))
-        return 1 if fixed or init == "k-means++" else usual
+        return 1 if fixed or init == spread else usual
     if check_integer("n_init", n_init, minimum=1) > 1 and fixed:
         warn(RuntimeWarning(f"init is an array of centres, so there is one run, not {n_init}."))
         return 1

@@ -1,3 +1,7 @@
+import pickle
+from functools import partial
+
+import cloudpickle
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -33,8 +37,19 @@ def spread(request):
     return lambda X: LAYOUTS[request.param](np.asarray(X))
 
 
+def send(message):
+    buffers = []
+    return cloudpickle.dumps(message, protocol=5, buffer_callback=buffers.append), buffers
+
+
+def receive(message):
+    """As from a socket: arrays are read-only views of a buffer, at any offset."""
+    pickled, buffers = message
+    return pickle.loads(pickled, buffers=[memoryview(b"." + part.raw())[1:] for part in buffers])
+
+
 @pytest.fixture(autouse=True)
-def _quick_scheduler():
-    """On tiny chunks threads only wait for each other. test_schedulers.py runs the others."""
-    with dask.config.set(scheduler="synchronous"):
+def _over_a_wire():
+    """Run tasks one by one, with all that they take and give in transit as on a cluster."""
+    with dask.config.set(scheduler=partial(dask.get, dumps=send, loads=receive)):
         yield

@@ -30,7 +30,7 @@ def client():
             memory_limit=0,
             silence_logs=logging.CRITICAL,
         ) as workers,
-        Client(workers, set_as_default=False, timeout=120) as client,
+        Client(workers, timeout=120) as client,
     ):
         yield client
 
@@ -53,10 +53,9 @@ def use_everything(X, rows):
     ]
 
 
-@pytest.mark.parametrize("scheduler", ["threads", "cluster"])
-def test_results_are_one_machines(scheduler, X, request):
-    chosen = request.getfixturevalue("client") if scheduler == "cluster" else scheduler
-    with dask.config.set(scheduler=chosen):
+@pytest.mark.parametrize("scheduler", ["threads", "distributed"])
+def test_results_are_one_machines(scheduler, client, X):
+    with dask.config.set(scheduler=scheduler):
         *exact, (scaled, expected) = use_everything(X, da.from_array(X, (170, -1)))
         for ours, theirs in exact:
             assert_array_equal(ours.compute(), theirs, strict=True)
@@ -64,7 +63,7 @@ def test_results_are_one_machines(scheduler, X, request):
 
 
 def test_a_workers_error_names_the_row_in_the_whole(client, X):
-    with dask.config.set(scheduler=client):
+    with dask.config.set(scheduler="distributed"):
         model = KMeans(2, max_iter=1, random_state=0).fit(da.from_array(X, (2000, -1)))
         X[2345, 1] = np.nan
         for call in model.fit, lambda rows: model.predict(rows).compute():
@@ -84,7 +83,7 @@ def test_a_fit_survives_the_loss_of_a_worker(client, X, tmp_path):
                 os._exit(1)
         return block
 
-    with dask.config.set(scheduler=client):
+    with dask.config.set(scheduler="distributed"):
         rows = client.persist(da.from_array(X, (500, -1)))
         model = KMeans(7, init=X[:7]).fit(rows.map_blocks(tripwire, meta=rows._meta))
         labels = model.labels_.compute()

@@ -15,7 +15,7 @@ from fastml._core.totals import Part, RemoteRows, merge_groups
 from fastml._core.types import Array, Data, Floats
 from fastml._core.validation import as_floats, check_rows, check_weights, column_names
 from fastml.distributed._layout import Lazy, by_rows, is_lazy, no_taller, sized
-from fastml.distributed._tasks import Chunk, alone, rows_from
+from fastml.distributed._tasks import Chunk, Task, rows_from
 
 
 class Chunks(RemoteRows):
@@ -44,7 +44,7 @@ class Chunks(RemoteRows):
     def map(self, task: Callable[[Chunk], Array], dtype: DTypeLike, *width: int) -> Lazy:
         """The results of all chunks as one lazy vector, or with a width, as one matrix."""
         return self._blocks(
-            partial(_visit, task),
+            partial(_visit, self._reading(task)),
             chunks=(self.array.chunks[0], *width),
             drop_axis=[] if width else [1],
             meta=np.empty((0, *width), dtype),
@@ -57,7 +57,8 @@ class Chunks(RemoteRows):
 
         Of several faults in the data, the first is raised, whichever worker is quickest.
         """
-        parts = self._blocks(partial(_attempt, task), chunks=(1, 1), meta=np.empty((0, 0), object))
+        attempt = partial(_attempt, self._reading(task))
+        parts = self._blocks(attempt, chunks=(1, 1), meta=np.empty((0, 0), object))
         merge_all = partial(_merge_all, merge)
         last = merge_groups(dask.delayed(merge_all, pure=False), list(parts.to_delayed().flat))
         merged: Part = merge_all(dask.compute(*last))
@@ -81,36 +82,39 @@ class Chunks(RemoteRows):
             other.weights = self.weights.rechunk({0: array.chunks[0]}, method="tasks")
         return other
 
+    def _reading(self, task: Callable[[Chunk], Part]) -> Task[Part]:
+        return Task(_read, task, self.name, self.header)
+
     def _blocks(self, visit: Callable[..., Any], **layout: Any) -> Lazy:
-        task = partial(visit, partial(_read, self.name, self.header))
         name = f"fastml-{uuid.uuid4().hex}"  # or Dask would hash all that the task holds
-        return da.map_blocks(task, self.array, self.weights, name=name, **layout)
+        return da.map_blocks(visit, self.array, self.weights, name=name, **layout)
 
 
-def _visit(
-    task: Callable[[Chunk], Part], read: Callable[..., Chunk], *blocks: Array, block_info: Any
-) -> Part:
+def _visit(task: Task[Part], *blocks: Array | None, block_info: Any) -> Part:
     start = block_info[0]["array-location"][0][0]
     with rows_from(start):
-        return alone(task, alone(read, start, *blocks))
+        return task(start, *blocks)
 
 
-def _attempt(
-    task: Callable[[Chunk], Part], read: Callable[..., Chunk], *blocks: Array, block_info: Any
-) -> Part | Exception:
+def _attempt(task: Task[Part], *blocks: Array | None, block_info: Any) -> Part | Exception:
     try:
-        return _visit(task, read, *blocks, block_info=block_info)
+        return _visit(task, *blocks, block_info=block_info)
     except (TypeError, ValueError) as fault:
         return fault
 
 
 def _read(
-    name: str, header: Chunk, start: int, block: Array, weights: Array | None = None
-) -> Chunk:
+    task: Callable[[Chunk], Part],
+    name: str,
+    header: Chunk,
+    start: int,
+    block: Array,
+    weights: Array | None,
+) -> Part:
     rows = as_floats(block, name).astype(header.rows.dtype, copy=False)
     if weights is not None:
         weights = as_floats(weights, "sample_weight").astype(np.float64, copy=False).ravel()
-    return Chunk(rows, weights, start, header.columns)
+    return task(Chunk(rows, weights, start, header.columns))
 
 
 def _merge_all(merge: Callable[[Any, Any], Any], parts: Sequence[Any]) -> Any:

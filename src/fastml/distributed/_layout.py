@@ -11,7 +11,7 @@ import numpy as np
 from fastml._core.threads import split
 from fastml._core.types import Data, Floats
 from fastml._core.validation import as_floats, check_rows, shape_problem
-from fastml.distributed._tasks import alone, rows_from
+from fastml.distributed._tasks import Task, rows_from
 
 Lazy: TypeAlias = Any  # a Dask array
 
@@ -79,4 +79,4 @@ def _from_frame(frame: Data, name: str) -> Lazy:
 
 def _partition_values(partition: Data, name: str, start: int) -> Floats:
     with rows_from(start):
-        return alone(as_floats, partition, name)
+        return Task(as_floats)(partition, name)

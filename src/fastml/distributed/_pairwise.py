@@ -1,7 +1,6 @@
 """The distance matrix, a block for each pair of chunks."""
 
 import math
-from functools import partial
 from typing import Any
 
 import dask.array as da
@@ -21,7 +20,7 @@ from fastml._core.types import Data, Floats
 from fastml.distributed._chunks import Chunks
 from fastml.distributed._layout import Lazy, chunk_values
 from fastml.distributed._metric import prepared
-from fastml.distributed._tasks import alone
+from fastml.distributed._tasks import Task
 
 
 def pairwise_distances(
@@ -50,7 +49,7 @@ def pairwise_distances(
         return prepared(left, resolved)
     height, width = _block_shape(max(left.array.chunks[0]), max(right.array.chunks[0]))
     return da.blockwise(
-        partial(alone, _block, resolved, dtype),
+        Task(_block, resolved, dtype),
         "ij",
         *(prepared(left.no_taller(height), resolved), "ia"),
         *(prepared(right.no_taller(width), resolved), "jb"),

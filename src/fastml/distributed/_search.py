@@ -10,8 +10,9 @@ from fastml._core.index import Index
 from fastml._core.matrices import Pairs
 from fastml._core.metric import AnyMetric, Final, Metric
 from fastml._core.types import Array, Floats, Indices
+from fastml._core.validation import as_floats
 from fastml.distributed._layout import Lazy
-from fastml.distributed._tasks import alone
+from fastml.distributed._tasks import Task
 
 # Neighbours are in the order of these fields. `rank` parts the rows at one rounded distance.
 _NEIGHBOUR = np.dtype([("distance", np.float64), ("rank", np.float64), ("index", np.intp)])
@@ -24,7 +25,7 @@ def nearest(queries: Lazy, rows: Lazy, metric: AnyMetric, algorithm: str, k: int
     heights = rows.chunks[0]
     plain = metric._replace(transform=None) if isinstance(metric, Metric) else metric
     found = da.blockwise(
-        partial(alone, _search, plain, algorithm, k),
+        Task(_search, plain, algorithm, k),
         "ij",
         *(queries, "ia", rows, "jb", da.arange(len(rows), chunks=(heights,)), "j"),
         token="search",
@@ -56,6 +57,7 @@ def without_self(found: Lazy) -> Lazy:
 def _search(
     metric: AnyMetric, algorithm: str, k: int, queries: Floats, rows: Floats, numbers: Indices
 ) -> Array:
+    queries, rows = as_floats(queries, "X"), as_floats(rows, "X")  # they may arrive unaligned
     k = min(k, len(rows))
     distances, places = Index(rows, metric, algorithm, k, len(queries)).nearest(queries, k)
     found = np.zeros(places.shape, _NEIGHBOUR)

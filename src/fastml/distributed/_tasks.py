@@ -1,12 +1,14 @@
 """What a task on a worker sees: one chunk of rows, and one thread."""
 
+import pickle
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Generic
 
+import cloudpickle
 import numpy as np
 
 from fastml._core.threads import Result, run_alone
@@ -32,9 +34,22 @@ class Chunk:
         return np.array(self.rows, dtype, copy=copy)
 
 
-def alone(function: Callable[..., Result], *arguments: Any) -> Result:
-    """Call the function without threads of our own, since Dask runs a task on every core."""
-    return run_alone(partial(function, *arguments))
+class Task(Generic[Result]):
+    """A function and its first arguments, fit to run on a worker."""
+
+    def __init__(self, function: Callable[..., Result], *arguments: Any) -> None:
+        self._call = partial(function, *arguments)
+
+    def __call__(self, *arguments: Any) -> Result:
+        """Run without threads of our own, since Dask has a task on every core."""
+        return run_alone(partial(self._call, *arguments))
+
+    def __getstate__(self) -> Any:
+        """Protocol 5 leaves an array wherever it lay in a message, and kernels need it aligned."""
+        return cloudpickle.dumps(self._call, protocol=4)
+
+    def __setstate__(self, pickled: bytes) -> None:
+        self._call = pickle.loads(pickled)
 
 
 @contextmanager

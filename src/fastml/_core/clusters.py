@@ -14,7 +14,7 @@ from fastml._kernels import sums
 
 Counts: TypeAlias = tuple[int, ...]
 
-MEMBERS, SQUARES = 0, 2  # columns of `Sums.table`
+MEMBERS, WEIGHT, SQUARES = 0, 1, 2  # columns of `Sums.table`
 _MOST_PARTS = 16
 _NO_TABLES = np.empty(0)
 MOST_RETRIES = 50  # each brings a far anchor some 15 digits closer

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml._core.clusters import MEMBERS, MOST_RETRIES, ClusterSums
+from fastml._core.clusters import MEMBERS, MOST_RETRIES, WEIGHT, ClusterSums
 from fastml._core.types import Array, Floats, Indices
 from fastml._kernels import sums
 from fastml.cluster._far_rows import CANDIDATES, distinct, remoteness
@@ -57,6 +57,10 @@ class ChunkedState:
     @property
     def centres(self) -> Floats:
         return self.labelling.centres
+
+    def clusters(self) -> tuple[Floats, Floats]:
+        """Each one's mean and weight."""
+        return self._means(self.centres, self.sample.spherical), self.sums.table[:, WEIGHT]
 
     def move(self) -> None:
         means = self._means(self.centres, self.sample.spherical)

@@ -6,7 +6,7 @@ the seed and its own number, so the chunking does not change the winners.
 """
 
 from functools import partial
-from operator import add, attrgetter
+from operator import attrgetter
 
 import numpy as np
 
@@ -17,8 +17,8 @@ from fastml.cluster._base import nearest_centres
 from fastml.cluster._far_rows import distinct, highest
 from fastml.cluster._lloyd import Lloyd
 from fastml.cluster._sample import Sample
-from fastml.cluster._screening import label_batch
 from fastml.cluster._seeding import Init, plan_start
+from fastml.distributed._lloyd import ChunkedState
 from fastml.distributed._sample import ChunkedSample
 from fastml.distributed._shortlist import shortlist
 from fastml.distributed._tasks import Chunk
@@ -34,7 +34,7 @@ def first_centres(sample: ChunkedSample, init: Init, k: int, random: Random) -> 
         rows = _draw(sample, k, random) if init == "random" else _candidates(sample, k, random)
         if len(rows) <= k:
             return np.resize(rows, (k, rows.shape[1]))
-        return _recluster(rows, sample.reduce(partial(_support, rows), add), sample, k, random)
+        return _recluster(sample, rows, k, random)
     return sample.import_centres(init, k)
 
 
@@ -80,16 +80,9 @@ def _far_and_lucky(seed: int, taken: Floats, size: int, chunk: Chunk) -> Floats:
     return found
 
 
-def _support(candidates: Floats, chunk: Chunk) -> Floats:
-    """The weight of the rows that are nearest to each candidate."""
-    labels = label_batch(chunk.rows, candidates, None)
-    return np.bincount(labels, chunk.weights, len(candidates)).astype(np.float64)
-
-
-def _recluster(
-    candidates: Floats, weights: Floats, sample: ChunkedSample, k: int, random: Random
-) -> Floats:
-    few = Sample(candidates, weights, sample.spherical)
+def _recluster(sample: ChunkedSample, candidates: Floats, k: int, random: Random) -> Floats:
+    """k-means on the means of the candidates' rows, which are less noisy than the candidates."""
+    few = Sample(*ChunkedState(sample, candidates).clusters(), sample.spherical)
     lloyd = Lloyd(few, k, max_iter=100, tol=1e-4, verbose=False)
     runs = (lloyd.run(plan_start(few, "k-means++", k, random)) for _ in range(_RESTARTS))
     return few.export_centres(min(runs, key=attrgetter("squares")).centres)

@@ -326,7 +326,7 @@ def test_threads_do_not_each_hold_all_of_a_large_result(threads):
 def test_a_walk_that_costs_more_than_planned_can_still_be_cancelled(monkeypatch, threads):
     """A tree is no help on noise this wide, so each query measures every row."""
     threads(1)
-    rows, queries = make_job("noise", 8000, 400, 64, 0, np.float32)
+    rows, queries = make_job("noise", 8000, 2000, 64, 0, np.float32)
     index, checks = Index(rows, EUCLIDEAN, "kd_tree"), []
     monkeypatch.setattr(batches, "chunk_count", lambda cost: 1)
     monkeypatch.setattr(batches, "check_cancelled", lambda: checks.append(None))
@@ -408,6 +408,16 @@ def test_rows_that_defeat_the_screen_get_no_codes(rng):
     rows[:, 0] = np.sign(rows[:, 0]) * 1e6
     assert not methods._screen_works(rows)
     assert Methods(rows, EUCLIDEAN, "brute", 5, math.inf, None).codes is None
+
+
+@pytest.mark.parametrize("k", [1, 10, 150])
+def test_long_rows_of_noise_are_screened_in_two_rounds(k, dtype, rng):
+    """Their distances crowd together, so that bytes leave many rows in doubt."""
+    rows, queries = np.split(rng.standard_normal((9007, 700)).astype(dtype), [9000])
+    rows[1::2] = rows[::2]
+    found = Index(rows, EUCLIDEAN, "screen").nearest(queries, k)
+    assert_equal(found, Index(rows, EUCLIDEAN, "scan").nearest(queries, k))
+    assert Methods(rows, EUCLIDEAN, "scan", k, math.inf, None)._screen_works(rows)
 
 
 @pytest.mark.parametrize(("share", "careful"), [(-0.7, True), (0, False), (0.7, True), (1, True)])

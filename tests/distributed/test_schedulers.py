@@ -18,6 +18,11 @@ from fastml._core import threads as runner
 from fastml.distributed import KMeans, NearestNeighbors, StandardScaler, pairwise_distances
 
 
+@pytest.fixture(autouse=True)
+def _over_a_wire():
+    """Turned off here, since a new worker inherits Dask's settings and could not import it."""
+
+
 @pytest.fixture(scope="module")
 def client():
     with (

@@ -75,6 +75,7 @@ def test_neighbours_have_one_machines_bits(metric, params, dtype, rng):
     assert_same(ours.kneighbors(queries), theirs.kneighbors(queries))
 
 
+@pytest.mark.kernel
 @pytest.mark.parametrize("width", [3, 40, 500])
 def test_distances_that_only_round_to_one_number_keep_their_order(width, dtype, rng):
     """Every row is a shuffle of nearly the same values, so the sums differ in their last bits."""

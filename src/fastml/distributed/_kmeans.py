@@ -59,6 +59,7 @@ class KMeans(CentresModel):
 
     Examples
     --------
+    >>> import dask.array as da
     >>> X = da.from_array([[0, 0], [0, 2], [9, 0], [9, 2]], chunks=(3, 2))
     >>> model = KMeans(2, init=[[0, 0], [9, 0]]).fit(X)
     >>> model.cluster_centers_

@@ -40,6 +40,7 @@ class NearestNeighbors(Estimator):
 
     Examples
     --------
+    >>> import dask.array as da
     >>> X = da.from_array([[0, 0], [3, 4], [0, 1]], chunks=1)
     >>> NearestNeighbors(n_neighbors=2).fit(X).kneighbors([[3, 1]])
     (array([[3., 3.]]), array([[1, 2]]))

@@ -33,6 +33,7 @@ def pairwise_distances(
 
     Examples
     --------
+    >>> import dask.array as da
     >>> X = da.from_array([[0, 0], [3, 4], [6, 8]], chunks=2)
     >>> pairwise_distances(X, [[0, 0]]).compute().ravel()
     array([ 0.,  5., 10.])

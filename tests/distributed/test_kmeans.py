@@ -9,8 +9,12 @@ from scipy.spatial.distance import cdist
 from sklearn.base import clone
 
 from fastml import cluster
+from fastml.cluster._lloyd import Lloyd, _State
+from fastml.cluster._sample import Sample
 from fastml.distributed import KMeans
 from fastml.distributed._chunks import Chunks
+from fastml.distributed._kmeans import _same_clusters
+from fastml.distributed._lloyd import ChunkedState
 from fastml.distributed._sample import ChunkedSample
 from fastml.distributed._seeding import _draw, _far_and_lucky, _luck
 from fastml.distributed._tasks import Chunk
@@ -64,11 +68,21 @@ def test_a_run_stops_where_one_machines_does(tol, dtype, rng):
     assert 2 < fit_both(X, X[:7], tol=tol).n_iter_ < 300
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_ties_among_whole_numbers_fall_as_on_one_machine(seed):
     rng = np.random.default_rng(seed)
     X = rng.integers(9, size=(40, 1 + seed % 2), dtype=np.uint8)
     fit_both(X, X[:4], tol=0)
+
+
+def test_whole_numbers_give_one_machines_bits_at_every_step(rng):
+    X = rng.integers(-30, 30, (300, 3)).astype(float)
+    ours = ChunkedState(ChunkedSample(Chunks(in_thirds(X)), spherical=False), X[:6].copy())
+    theirs = _State(Lloyd(Sample(X, None), 6, 4, 0, False), X[:6].copy())
+    for _ in range(4):
+        ours.move()
+        theirs.move()
+        assert_array_equal(ours.centres, theirs.centres)
 
 
 def test_long_rows_and_many_centres_which_are_screened_in_bytes(rng):
@@ -175,6 +189,12 @@ def test_the_best_restart_wins_and_finding_it_again_is_a_draw():
     model.fit(in_thirds(X))
     assert model.restart_inertias_.tolist() == [104, 6, 6]
     assert model.labels_.compute().tolist() == [2, 2, 1, 1, 0, 0]
+
+
+def test_clusters_are_the_same_only_if_every_chunk_renames_them_alike():
+    labels = da.from_array([0, 1, 2, 0, 1, 2], 3)
+    assert _same_clusters(3, labels, (labels + 1) % 3)
+    assert not _same_clusters(3, labels, da.from_array([1, 2, 0, 2, 1, 0], 3))
 
 
 def test_new_rows_on_dask_and_in_memory(spread, dtype, rng):

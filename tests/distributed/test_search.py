@@ -87,11 +87,11 @@ def test_distances_that_only_round_to_one_number_keep_their_order(width, dtype, 
     assert_same(NearestNeighbors().fit(in_chunks(X, 30)).kneighbors(origin, 150), expected)
 
 
-@pytest.mark.parametrize("unit", [2.0**-535, 2.0**600, 2.0**1021], ids=["tiny", "huge", "limit"])
+@pytest.mark.parametrize("unit", [2.0**-539, 2.0**600, 2.0**1021], ids=["tiny", "huge", "limit"])
 def test_ties_hold_where_squares_leave_the_float_range(unit):
-    X = np.array([[3, 4], [5, 0], [0, 1], [4, 3], [0, 5]]) * unit
+    X = np.array([[5, 5], [7, 1], [0, 1], [5, -5], [1, 7]]) * unit
     distances, indices = NearestNeighbors().fit(in_chunks(X, 2)).kneighbors([[0, 0]])
-    assert (distances / unit).tolist() == [[1, 5, 5, 5, 5]]
+    assert (distances / unit).tolist() == [[1, *[np.sqrt(50)] * 4]]
     assert indices.tolist() == [[2, 0, 1, 3, 4]]
 
 

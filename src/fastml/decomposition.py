@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastml._core.base import Transformer
-from fastml._core.centred import Centred, check_side, shifted_blocks, shifted_product
+from fastml._core.centred import Centred, check_side, shifted_blocks
 from fastml._core.components import Components, exact_components, random_components
 from fastml._core.parameters import (
     Seed,
@@ -17,6 +17,7 @@ from fastml._core.parameters import (
     check_number,
     check_random_state,
 )
+from fastml._core.projection import project
 from fastml._core.types import Data, Floats
 from fastml._core.validation import check_rows
 
@@ -127,8 +128,8 @@ class PCA(Transformer):
 
     def transform(self, X: Data) -> Any:
         """The rows' coordinates along the components."""
-        scores = shifted_product(self._check_new_rows(X), self.mean_, self.components_.T)
-        scores -= self.components_ @ self._lost
+        rows = self._check_new_rows(X, finite=False, columns=True)
+        scores = project(rows, self.mean_, self.components_, -(self.components_ @ self._lost), X)
         if self.whiten:
             scores /= np.where(self.singular_values_ > 0, self._deviations(), np.inf)
         return self._output(scores, X)

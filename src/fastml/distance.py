@@ -83,8 +83,10 @@ def minkowski(u: Data, v: Data, p: float = 2, w: Data = None) -> np.floating[Any
     if first.ndim != 1 or second.ndim != 1:
         raise ValueError(f"u and v must be 1-D, but have shapes {first.shape} and {second.shape}.")
     params = {"p": p} if w is None else {"p": p, "w": w}
-    pairs = Pairs(first[None], second[None], "minkowski", params, names=("u", "v"))
-    distance: np.floating[Any] = pairs.matrix()[0, 0]
+    rows = first[None], second[None]
+    if (matrix := small_matrix(*rows, "minkowski", params)) is None:
+        matrix = Pairs(*rows, "minkowski", params, names=("u", "v")).matrix()
+    distance: np.floating[Any] = matrix[0, 0]
     return distance
 
 

@@ -308,8 +308,11 @@ def test_too_few_directions_end_the_run(seed, dtype):
         (2, {"n_clusters": 2000}),
         (64, {"n_clusters": 1200}),
         (128, {"n_clusters": 150, "metric": "cosine"}),
+        (128, {"n_clusters": 1500, "metric": "cosine"}),
+        (64, {"n_clusters": 6000}),
+        (64, {"n_clusters": 12_000, "n_init": 2, "init": "random"}),
     ],
-    ids=["restarts", "short", "long", "cosine"],
+    ids=["restarts", "short", "long", "cosine", "crowded cosine", "pairs", "singles"],
 )
 def test_memory_stays_under_two_copies_and_32_numbers_a_row(width, params, threads):
     threads(2)
@@ -317,8 +320,8 @@ def test_memory_stays_under_two_copies_and_32_numbers_a_row(width, params, threa
     KMeans(2).fit(X[:9])  # loads the kernels
     tracemalloc.start()
     try:
-        KMeans(max_iter=1, random_state=0, **params).fit(X)
-        peak = tracemalloc.get_traced_memory()[1]
+        model = KMeans(max_iter=1, random_state=0, **params).fit(X)
+        peak = tracemalloc.get_traced_memory()[1] - model.cluster_centers_.nbytes
     finally:
         tracemalloc.stop()
     assert peak < 2 * X.nbytes + 32 * len(X) * X.itemsize

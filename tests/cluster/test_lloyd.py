@@ -2,14 +2,16 @@
 
 import numpy as np
 import pytest
+import sklearn.cluster
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 from fastml._core.codes import byte_speedup
 from fastml._core.metric import Final
 from fastml._kernels import assignment
+from fastml.cluster import KMeans
 from fastml.cluster._lloyd import Lloyd, _State
 from fastml.cluster._sample import Sample
 
@@ -230,3 +232,32 @@ def test_far_rows_are_the_first_distinct_ones_of_all_chunks(count, weighted, dty
     firsts = np.sort(np.unique(X[order], axis=0, return_index=True)[1])
     assert empty.tolist() == [0, 2, 3, 4, 5, 6, 7]
     assert_array_equal(far, order[firsts[:7]])
+
+
+@every_kind
+@weighted_or_not
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_sums_by_slab_give_the_clusters_of_running_sums(kind, weighted, metric, dtype, monkeypatch):
+    X = rows_of(kind, 300, 5, dtype)
+    weights = np.arange(300) % 4 if weighted else None
+    start = np.vstack([X[X.any(axis=1)][:68], X[-1:] + 1, X[-1:] + 1])  # a cluster starts empty
+    fits = []
+    for crowded in False, True:
+        monkeypatch.setattr(Sample, "is_crowded", lambda *_, crowded=crowded: crowded)
+        sample = Sample(X, weights, metric == "cosine")
+        centres = sample.import_centres(start, len(start))
+        fits.append(Lloyd(sample, len(start), 1, 0, False).run(centres.copy))
+    running, by_slab = fits
+    assert by_slab.empty == running.empty
+    assert by_slab.squares == pytest.approx(running.squares, rel=1e-5, abs=1e-12)
+    assert_allclose(by_slab.centres, running.centres, rtol=1e-6, atol=1e-7 * abs(centres).max())
+
+
+def test_nearly_as_many_clusters_as_rows_are_plain_lloyds(rng):
+    X = rng.standard_normal((3000, 60))
+    assert Sample(X, None).is_crowded(1000, 10)
+    ours = KMeans(1000, init=X[:1000], tol=0).fit(X)
+    theirs = sklearn.cluster.KMeans(1000, init=X[:1000], tol=0).fit(X)
+    assert_array_equal(ours.labels_, theirs.labels_)
+    assert_allclose(ours.cluster_centers_, theirs.cluster_centers_, atol=1e-13)
+    assert ours.inertia_ == pytest.approx(theirs.inertia_, rel=1e-12)

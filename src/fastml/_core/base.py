@@ -103,14 +103,14 @@ class Estimator(Routed):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
-    def _check_new_rows(self, X: Data, *, finite: bool = True) -> Floats:
+    def _check_new_rows(self, X: Data, *, finite: bool = True, columns: bool = False) -> Floats:
         """`check_rows`, for a fitted model: X must have the columns that `fit` saw."""
         self._require_fit()
         if type(X) is not np.ndarray and hasattr(self, "feature_names_in_"):
             names, fitted = feature_names(X), self.feature_names_in_.tolist()
             if names is not None and names != fitted:
                 raise ValueError(column_mismatch(names, fitted))
-        rows = check_rows(X, finite=finite)
+        rows = check_rows(X, finite=finite, columns=columns)
         if rows.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "

@@ -222,14 +222,6 @@ def shifted_blocks(rows: Floats, origin: Floats) -> Iterator[tuple[slice, Floats
         yield span, np.subtract(rows[span], origin, out=buffer[: span.stop - span.start])
 
 
-def shifted_product(rows: Floats, origin: Floats, matrix: Floats) -> Floats:
-    """`(rows - origin) @ matrix`, without a copy of the rows."""
-    product = np.empty((len(rows), *matrix.shape[1:]), np.result_type(rows, origin, matrix))
-    for span, block in shifted_blocks(rows, origin):
-        np.matmul(block, matrix, out=product[span])
-    return product
-
-
 def spans(count: int, height: int) -> Iterator[slice]:
     return (slice(start, min(start + height, count)) for start in range(0, count, height))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastml._core.columns import power_of_two
 from fastml._core.machine import aligned
-from fastml._core.threads import LONGEST_CHUNK, chunk_count, run, run_chunks
+from fastml._core.threads import LONGEST_CHUNK, chunk_count, run, run_chunks, split
 from fastml._core.types import Array, Floats
 from fastml._kernels import sums
 
@@ -16,6 +16,7 @@ Counts: TypeAlias = tuple[int, ...]
 
 MEMBERS, WEIGHT, SQUARES = 0, 1, 2  # columns of `Sums.table`
 _MOST_PARTS = 16
+_SLABS = 32
 _NO_TABLES = np.empty(0)
 MOST_RETRIES = 50  # each brings a far anchor some 15 digits closer
 _LEAST_WEIGHT = 1e-290  # of the largest; one over a cluster's weight must not overflow
@@ -61,6 +62,15 @@ class ClusterSums:
         """Sum every cluster afresh, about its mean."""
         self.update(self.kernel.drop(True))
 
+    def review(self, centres: Floats, spherical: bool) -> tuple[float, float, float, int]:
+        return self.kernel.review(centres, spherical)
+
+    def move(self, centres: Floats, spherical: bool, moves: Floats) -> None:
+        self.kernel.move(centres, spherical, moves)
+
+    def members(self) -> Floats:
+        return self.kernel.table[:, MEMBERS]
+
     def tally(self, moved: int) -> None:
         """`update`, but staying with the anchors that were given."""
         # Each part has a table of its own, which only enough rows repay.
@@ -99,6 +109,59 @@ class ClusterSums:
         with np.errstate(all="ignore"):  # what overflows about a far anchor is summed again
             kernel.table[...] += self._tables[:parts].sum(axis=0)
         return results
+
+
+class SlabSums:
+    """Stands in for `ClusterSums` where nearly as many clusters as rows would make it too large.
+
+    It keeps nothing, and sums a slab of clusters at a time whenever it is asked. Beside labelling
+    the rows among so many centres, that costs little.
+    """
+
+    def __init__(
+        self,
+        rows: Floats,
+        weights: Floats | None,
+        labels: Array,
+        centres: Floats,
+        n_jobs: int | None,
+    ) -> None:
+        self._rows, self._weights, self._labels = rows, weights, labels
+        self._centres, self._n_jobs = centres, n_jobs
+
+    def relabel(self, task: Callable[[int, int], Counts], cost: float) -> list[Counts]:
+        return run_chunks(task, len(self._rows), cost, self._n_jobs, multiple=64)
+
+    def update(self, moved: int) -> None:
+        """Sums are always taken from the labels as they are."""
+
+    def recompute(self) -> None:
+        """Every move sums afresh."""
+
+    def review(self, centres: Floats, spherical: bool) -> tuple[float, float, float, int]:
+        parts = [self._sums(slab).review(centres[slab], spherical) for slab in self._slabs()]
+        inertia, at_means, shift, empty = map(sum, zip(*parts, strict=True))
+        return inertia, at_means, shift, empty
+
+    def move(self, centres: Floats, spherical: bool, moves: Floats) -> None:
+        for slab in self._slabs():
+            self._sums(slab, about_means=True).move(centres[slab], spherical, moves[slab])
+
+    def members(self) -> Floats:
+        counted = None if self._weights is None else self._weights > 0
+        return np.bincount(self._labels, counted, len(self._centres)).astype(np.float64)
+
+    def _slabs(self) -> list[slice]:
+        return [slice(*ends) for ends in split(0, len(self._centres), _SLABS)]
+
+    def _sums(self, slab: slice, about_means: bool = False) -> ClusterSums:
+        inside = (slab.start <= self._labels) & (self._labels < slab.stop)
+        labels = np.where(inside, self._labels - slab.start, -1)  # which the kernel leaves out
+        sums = ClusterSums(self._rows, self._weights, labels, self._centres[slab], 1)
+        sums.update(0)
+        if about_means:
+            sums.recompute()
+        return sums
 
 
 def safe_unit(largest: float, dtype: np.dtype[np.floating]) -> float:

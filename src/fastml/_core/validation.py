@@ -18,16 +18,19 @@ _SHORT = 100_000  # values that one thread checks faster than two
 _CACHED = 32_768  # values that fit the L2 cache twice
 
 
-def check_rows(data: Data, name: str = "X", *, finite: bool = True) -> Floats:
+def check_rows(
+    data: Data, name: str = "X", *, finite: bool = True, columns: bool = False, source: Data = None
+) -> Floats:
     """A non-empty matrix as `as_floats` gives it. It may be `data` itself, so never write to it.
 
-    With `finite=False` the caller deals with NaN and infinity.
+    With `finite=False` the caller deals with NaN and infinity, and if `columns` too, with floats
+    that lie by column. An error names places as `source` does, if `data` was made from that.
     """
-    rows = as_floats(data, name)
+    rows = as_floats(data, name, columns)
     if rows.ndim != 2 or not rows.size:
         raise ValueError(shape_problem(rows, name))
     if finite and isnan(largest_magnitude(rows)):
-        raise not_finite_error(rows, name, data)
+        raise not_finite_error(rows, name, data if source is None else source)
     return rows
 
 
@@ -55,8 +58,11 @@ def check_weights(weights: Data, count: int, name: str = "sample_weight") -> Flo
     return vector
 
 
-def as_floats(data: Data, name: str) -> Floats:
-    """A native, aligned, C-ordered array: float32 if `data` is, and otherwise float64."""
+def as_floats(data: Data, name: str, columns: bool = False) -> Floats:
+    """A native, aligned, C-ordered array: float32 if `data` is, and otherwise float64.
+
+    With `columns`, it may be in Fortran's order instead.
+    """
     if type(data) is np.ndarray and data.dtype in FLOAT_TYPES:
         flags = data.flags
         if flags.c_contiguous and flags.aligned:
@@ -68,7 +74,8 @@ def as_floats(data: Data, name: str) -> Floats:
     if array.dtype.kind not in "biuf":
         array = _numbers_in(array, name, data)
     dtype = np.float32 if array.dtype.kind == "f" and array.dtype.itemsize == 4 else np.float64
-    clean = array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned
+    ordered = array.flags.c_contiguous or (columns and array.flags.f_contiguous)
+    clean = array.dtype == dtype and ordered and array.flags.aligned
     return array if clean else copy_as(array, dtype)
 
 

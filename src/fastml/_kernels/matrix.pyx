@@ -260,6 +260,8 @@ def small(ndarray X not None, ndarray Y not None, double p, int final):
     cdef Py_ssize_t height = X.shape[0]
     cdef Py_ssize_t length = Y.shape[0]
     cdef double terms = (height + 10.0) * (length + PANEL) * (X.shape[1] + 20)
+    if height == length == 1:  # nothing is packed
+        terms = 10.0 * X.shape[1]
     if terms > SMALL or height > 4 * max(length, 32):  # a tall one is quicker transposed
         return None
     if not (height and length and X.shape[1]):

@@ -159,6 +159,7 @@ def best_of(runs: Iterable[Run], same: Callable[[Array, Array], bool]) -> tuple[
         if lower and not same(other.labels, best.labels):
             best = other
         inertias.append(max(other.inertia, best.inertia))
+        del other  # or its centres would outlive the next run
     if best.empty:
         k = len(best.centres)
         warn(

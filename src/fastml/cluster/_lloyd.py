@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml._core.clusters import MEMBERS, ClusterSums
+from fastml._core.clusters import ClusterSums, SlabSums
 from fastml._core.codes import encode_panels
 from fastml._core.index import Index
 from fastml._core.machine import aligned
@@ -41,7 +41,8 @@ class Lloyd:
         self.row_cost = tile_cost(rows, k)
         # Districts hold 16 copies of the centres, and in many dimensions they rule nothing out.
         self.districts = rows.shape[1] <= 6 and 2 * _DISTRICT <= k <= len(rows) / 32
-        screens = not self.districts and screen_cost(rows, k) < 0.8 * self.row_cost
+        screens = not (self.districts or sample.is_crowded(k, 3))
+        screens = screens and screen_cost(rows, k) < 0.8 * self.row_cost
         self.codes = encode_rows(rows, sample.n_jobs) if screens else None
 
     def run(self, start: Callable[[], Floats]) -> Run:
@@ -71,7 +72,9 @@ class _State:
         if self.codes:
             self.order = _neighbourly_order(centres, sample.n_jobs)
             self.assignment.start_screening(self.codes.codes, self.codes.unit, self.order)
-        self.sums = ClusterSums(sample.rows, sample.weights, self.labels, centres, sample.n_jobs)
+        self.sums = (SlabSums if sample.is_crowded(len(centres), 10) else ClusterSums)(
+            sample.rows, sample.weights, self.labels, centres, sample.n_jobs
+        )
         self.examined = len(sample.rows)
         self.districts = False  # which need labels
         self._assign()
@@ -79,7 +82,7 @@ class _State:
         self.districts = lloyd.districts
 
     def move(self) -> None:
-        self.sums.kernel.move(self.centres, self.sample.spherical, self.moves)
+        self.sums.move(self.centres, self.sample.spherical, self.moves)
         self.assignment.drift(self.moves)
         self._assign()
 
@@ -118,7 +121,7 @@ class _State:
         return spacing if 1 / limit < spacing < limit else 0
 
     def _review(self) -> None:
-        review = self.sums.kernel.review(self.centres, self.sample.spherical)
+        review = self.sums.review(self.centres, self.sample.spherical)
         self.inertia, self.inertia_at_means, self.shift, self.empty = review
 
     def _assign(self) -> None:
@@ -147,7 +150,7 @@ class _State:
     def _far_rows(self) -> tuple[Indices, Indices]:
         """Empty clusters, and for each a distinct row among the farthest from their centres."""
         rows, weights = self.sample.rows, self.sample.weights
-        empty = np.flatnonzero(self.sums.kernel.table[:, MEMBERS] == 0)
+        empty = np.flatnonzero(self.sums.members() == 0)
         few, spherical = CANDIDATES * len(empty), self.sample.spherical
 
         def measure(start: int, stop: int) -> tuple[Indices, Floats]:

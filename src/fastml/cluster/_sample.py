@@ -50,9 +50,11 @@ class Units(ABC):
                 raise ValueError("init has a row of zeros, which has no direction.")
         # As good as any farther place, and the rows' gaps from it add up without overflow.
         limit = float(np.finfo(self.dtype).max) / 8 / self.count
-        with np.errstate(over="ignore"):
-            scaled = given.astype(np.float64) / self.unit
-        return np.minimum(np.maximum(scaled, -limit), limit).astype(self.dtype)
+        if self.unit != 1:
+            with np.errstate(over="ignore"):
+                given = np.divide(given, self.unit, dtype=np.float64)
+        out = np.empty(given.shape, self.dtype)
+        return np.clip(given, np.float64(-limit), np.float64(limit), out=out)
 
     def export_centres(self, centres: Floats) -> Floats:
         return centres[:, : self.width] * self.unit
@@ -103,11 +105,15 @@ class Sample(Units):
             self.unit, self.rows = unit, rows / unit
         self.weights, self.weight_unit = safe_weights(weights)
 
+    def is_crowded(self, k: int, rows_each: int) -> bool:
+        """Whether clusters have so few rows that tables by cluster compete with X for memory."""
+        return k * rows_each > self.count and k * self.width > 50_000
+
     def seeding_codes(self, k: int) -> Codes | None:
         """Byte codes for k-means++, if there are enough steps and the rows are slow to read."""
         rows = self.rows
         worthwhile = k >= 16 and rows[0].nbytes >= 128 and len(rows) >= 2048
-        if self._codes is None and worthwhile and byte_speedup(rows):
+        if self._codes is None and worthwhile and byte_speedup(rows) and not self.is_crowded(k, 3):
             self._codes = build_codes(rows, self.n_jobs)
         return self._codes
 

@@ -5,8 +5,9 @@ from typing import Any, Self
 import numpy as np
 
 from fastml._core.base import Regressor
-from fastml._core.centred import Centred, shifted_product
+from fastml._core.centred import Centred
 from fastml._core.parameters import check_flag
+from fastml._core.projection import project
 from fastml._core.targets import check_targets
 from fastml._core.types import Array, Data, Floats
 from fastml._core.validation import check_rows, check_vector, check_weights
@@ -29,21 +30,17 @@ class LinearModel(Regressor):
 
     def predict(self, X: Data) -> Any:
         """One value for each row of X, or a row of them for several targets."""
-        return self._predict(self._check_new_rows(X))
+        return self._predict(self._check_new_rows(X, finite=False, columns=True), X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = self._several_targets
         return tags
 
-    def _predict(self, rows: Floats) -> Floats:
-        if self._origin is None:
-            predicted: Floats = rows @ self.coef_.T
-            predicted += self.intercept_
-        else:
-            predicted = shifted_product(rows, self._origin, self.coef_.T)
-            predicted += self._value_at(self._origin) + self._lost
-        return predicted
+    def _predict(self, rows: Floats, X: Data) -> Floats:
+        origin = self._origin
+        offsets = self.intercept_ if origin is None else self._value_at(origin) + self._lost
+        return project(rows, origin, self.coef_, offsets, X)
 
     def _value_at(self, point: Floats) -> Any:
         """A prediction whose rounding is the same on every machine."""

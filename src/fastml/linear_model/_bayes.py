@@ -162,7 +162,7 @@ class BayesianRidge(LinearModel):
         That includes the noise, whose variance is `1 / alpha_`, and the doubt in the intercept.
         """
         rows = self._check_new_rows(X)
-        mean = self._predict(rows)
+        mean = self._predict(rows, X)
         if not check_flag("return_std", return_std):
             return mean
         variances = Spread(*self._factors).variances(rows, self._mean_row) + self._least_variance

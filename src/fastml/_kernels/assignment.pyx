@@ -27,13 +27,13 @@ from fastml._kernels.margins cimport (
     TIERS, Margins, Renewal, charge_moves, is_due, renewal, settle, settle_one, tolerance,
 )
 from fastml._kernels.metric cimport ROOT, Metric, make_metric
-from fastml._kernels.nearest cimport Nearest, nearest_centres
+from fastml._kernels.nearest cimport Nearest, label_rows, nearest_centres
 from fastml._kernels.pair cimport pair_sum
 from fastml._kernels.panels cimport PANEL, pack, panel_bytes
 from fastml._kernels.scan cimport Space
 from fastml._kernels.simd cimport (
-    COLS, LANES, LARGEST, ROWS, WORDS, as_integers, at_most, bits, divide_up, floats, integer, less,
-    minimum, prefetch, prefetch_all, real, splat, square_root, vec,
+    COLS, LANES, LARGEST, ROWS, WORDS, as_integers, at_most, bits, divide_up, floats, less, minimum,
+    prefetch, prefetch_all, real, splat, square_root, vec,
 )
 
 cnp.import_array()
@@ -60,20 +60,12 @@ def nearest(
     cdef Py_ssize_t* label = indices(labels)
     cdef list owner = []
     cdef vec* panel = <vec*>scratch(owner, panel_bytes(width))
-    cdef Py_ssize_t lane
-    cdef Nearest found
     cdef Space space
     space.metric = make_metric(p, final, width)
     space.careful = careful
     space.rows = reals(centres)
     with nogil:
-        while start < stop:
-            pack(rows + start * width, NULL, stop - start, width, COLS, panel)
-            nearest_centres(&space, k, panel, &found)
-            for lane in range(min(<Py_ssize_t>PANEL, stop - start)):
-                distance[start + lane] = (<real*>found.best)[lane]
-                label[start + lane] = (<integer*>found.labels)[lane]
-            start += PANEL
+        label_rows(&space, k, rows, start, stop, panel, distance, label)
 
 
 def code_words(ndarray X not None):

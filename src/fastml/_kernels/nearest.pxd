@@ -6,6 +6,7 @@ Here the rows are in the panel, so each lane follows its own row and nothing cro
 from libc.math cimport INFINITY
 
 from fastml._kernels.metric cimport HALF, finish, out_of_range
+from fastml._kernels.panels cimport PANEL, pack
 from fastml._kernels.scan cimport Space, tile_keys
 from fastml._kernels.simd cimport (
     COLS, LARGEST, as_reals, at_most, bits, choose, divide_up, integer, less, lowest_bit, mask,
@@ -111,3 +112,26 @@ cdef inline void nearest_centres(
         out.labels[group] = choose(doubtful[group], again.labels[group], out.labels[group])
         out.best[group] = choose(doubtful[group], again.best[group], out.best[group])
         out.second[group] = choose(doubtful[group], splat(0), out.second[group])
+
+
+cdef inline void label_rows(
+    const Space* centres,
+    Py_ssize_t count,
+    const real* rows,
+    Py_ssize_t start,
+    Py_ssize_t stop,
+    vec* panel,
+    real* distances,
+    Py_ssize_t* labels,
+) noexcept nogil:
+    """`nearest_centres` for a range of rows as they lie in memory. `panel` is scratch."""
+    cdef Py_ssize_t width = centres.metric.width
+    cdef Nearest found
+    cdef Py_ssize_t lane
+    while start < stop:
+        pack(rows + start * width, NULL, stop - start, width, COLS, panel)
+        nearest_centres(centres, count, panel, &found)
+        for lane in range(min(<Py_ssize_t>PANEL, stop - start)):
+            distances[start + lane] = (<real*>found.best)[lane]
+            labels[start + lane] = (<integer*>found.labels)[lane]
+        start += PANEL

@@ -2,10 +2,12 @@
 
 from libc.math cimport INFINITY
 
-from fastml._kernels.collector cimport Collector, Origin, any_within, first_limit, offer
-from fastml._kernels.metric cimport Metric
+from fastml._kernels.collector cimport (
+    Collector, Origin, any_within, first_limit, offer, put_in_order,
+)
+from fastml._kernels.metric cimport HALF, TWO, Metric, finish
 from fastml._kernels.panels cimport PANEL, pack, pack_panels
-from fastml._kernels.simd cimport COLS, LANES, divide_up, real, vec
+from fastml._kernels.simd cimport COLS, LANES, LARGEST, divide_up, real, vec
 from fastml._kernels.tile cimport BATCH, tile_distances, tile_sums
 
 
@@ -85,3 +87,54 @@ cdef inline void scan_chosen(
         offer(best, keys, &rows, INFINITY)
         rows.ids += rows.count
         count -= rows.count
+
+
+cdef inline Py_ssize_t golden_stride(Py_ssize_t count) noexcept nogil:
+    """A step near 0.618 of the count, which visits every residue."""
+    cdef Py_ssize_t stride = <Py_ssize_t>(0.618 * count)
+    cdef Py_ssize_t a = 0
+    cdef Py_ssize_t b
+    while a != 1:
+        stride += 1
+        a, b = count, stride
+        while b:
+            a, b = b, a % b
+    return stride
+
+
+cdef inline bint is_doubtful(
+    const Space* space, const real* query, const Collector* best
+) noexcept nogil:
+    """Whether the sums that ranked a query's results may not be in the order of distance."""
+    cdef const real* row
+    cdef Py_ssize_t entry, feature
+    cdef bint differs = False
+    if space.careful or not best.count:
+        return False
+    if space.metric.final == HALF:  # rows of zeros are reported at 1, but rank last
+        return best.keys[best.count - 1] >= 2
+    if space.metric.order == TWO and best.keys[best.count - 1] > LARGEST:
+        return True  # even with no root to take: the screen parts sums that tie at infinity
+    if not space.metric.fragile:
+        return False
+    for entry in range(best.count):
+        if best.keys[entry] >= space.metric.floor:
+            break
+        row = space.rows + best.ids[entry] * space.metric.width
+        for feature in range(space.metric.width):
+            differs |= row[feature] != query[feature]
+    return differs
+
+
+cdef inline bint conclude(
+    const Space* space, const real* query, Collector* best, void* spare
+) noexcept nogil:
+    """Sort a query's results, turn its keys into distances, and return whether they hold."""
+    cdef Py_ssize_t index
+    put_in_order(best, spare)
+    if is_doubtful(space, query, best):
+        return False
+    if not space.careful:
+        for index in range(divide_up(best.count, LANES)):
+            (<vec*>best.keys)[index] = finish(&space.metric, (<vec*>best.keys)[index])
+    return True

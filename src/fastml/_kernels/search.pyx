@@ -17,19 +17,18 @@ from fastml._kernels.codes cimport (
     word_count,
 )
 from fastml._kernels.collector cimport (
-    EXHAUSTED, SORTED, Collector, Origin, put_in_order, settle, start_nearest, start_within,
-    storage_bytes, take,
+    EXHAUSTED, SORTED, Collector, Origin, settle, start_nearest, start_within, storage_bytes, take,
 )
 from fastml._kernels.entries cimport sorting_bytes
 from fastml._kernels.flock cimport (
     MOST_NEIGHBOURS, RUN, WIDEST, search_as_flock, sort_into_flocks,
 )
-from fastml._kernels.metric cimport ARC, HALF, TWO, finish, make_metric
+from fastml._kernels.metric cimport ARC, HALF, TWO, make_metric
 from fastml._kernels.panels cimport PANEL, panel_bytes, panels_at_once
-from fastml._kernels.scan cimport Space, offer_panel, scan
+from fastml._kernels.scan cimport Space, conclude, golden_stride, offer_panel, scan
 from fastml._kernels.screen cimport Screen, Shortlist, decide, screen_rows, tighten
 from fastml._kernels.simd cimport (
-    BYTE_SPEEDUP, COLS, LANES, LARGEST, divide_up, integer, lowest_bit, prefetch, real, splat, vec,
+    BYTE_SPEEDUP, COLS, LANES, divide_up, integer, lowest_bit, prefetch, real, splat, vec,
 )
 from fastml._kernels.tree cimport VECTORS, Child, Tree, Walk, visit
 
@@ -358,40 +357,9 @@ cdef class Search:
                 if theirs.mode == EXHAUSTED:
                     self.results[query].mode = EXHAUSTED
 
-    cdef bint is_doubtful(self, Py_ssize_t query) noexcept nogil:
-        """Whether the sums that ranked a query's results may not be in the order of distance."""
-        cdef const Collector* best = self.results + query
+    cdef inline bint concludes(self, Py_ssize_t query, void* spare) noexcept nogil:
         cdef const real* own = self.queries + query * self.length
-        cdef const real* row
-        cdef Py_ssize_t entry, feature
-        cdef bint differs = False
-        if self.space.careful or not best.count:
-            return False
-        if self.space.metric.final == HALF:  # rows of zeros are reported at 1, but rank last
-            return best.keys[best.count - 1] >= 2
-        if self.space.metric.order == TWO and best.keys[best.count - 1] > LARGEST:
-            return True  # even with no root to take: the screen parts sums that tie at infinity
-        if not self.space.metric.fragile:
-            return False
-        for entry in range(best.count):
-            if best.keys[entry] >= self.space.metric.floor:
-                break
-            row = self.space.rows + best.ids[entry] * self.length
-            for feature in range(self.length):
-                differs |= row[feature] != own[feature]
-        return differs
-
-    cdef bint conclude(self, Py_ssize_t query, void* spare) noexcept nogil:
-        """Sort a query's results, turn its keys into distances, and return whether they hold."""
-        cdef Collector* best = self.results + query
-        cdef Py_ssize_t index
-        put_in_order(best, spare)
-        if self.is_doubtful(query):
-            return False
-        if not self.space.careful:
-            for index in range(divide_up(best.count, LANES)):
-                (<vec*>best.keys)[index] = finish(&self.space.metric, (<vec*>best.keys)[index])
-        return True
+        return conclude(&self.space, own, self.results + query, spare)
 
     cdef Py_ssize_t copy_out(
         self, Py_ssize_t query, Py_ssize_t most, real* distances, Py_ssize_t* neighbours
@@ -424,7 +392,7 @@ cdef class Search:
                 prefetch(distance + place + k - 1)
                 prefetch(neighbour + place + k - 1)
                 place = self.number(query) * k
-                if self.conclude(query, spare):
+                if self.concludes(query, spare):
                     self.copy_out(query, k, distance + place, neighbour + place)
                 else:
                     self.results[query].count = -1
@@ -454,7 +422,7 @@ cdef class Search:
         with nogil:
             for query in range(self.count):
                 count[query] = -1
-                if not self.conclude(query, spare):
+                if not self.concludes(query, spare):
                     continue
                 best = self.results + query
                 while best.count and best.keys[best.count - 1] > self.radii[self.number(query)]:
@@ -462,16 +430,3 @@ cdef class Search:
                 count[query] = self.copy_out(query, best.count, distance + total, neighbour + total)
                 total += count[query]
         return counts, distances[:total], neighbours[:total]
-
-
-cdef Py_ssize_t golden_stride(Py_ssize_t count) noexcept:
-    """A step near 0.618 of the count, which visits every residue."""
-    cdef Py_ssize_t stride = <Py_ssize_t>(0.618 * count)
-    cdef Py_ssize_t a = 0
-    cdef Py_ssize_t b
-    while a != 1:
-        stride += 1
-        a, b = count, stride
-        while b:
-            a, b = b, a % b
-    return stride

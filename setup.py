@@ -6,7 +6,9 @@
 import copy
 import hashlib
 import os
+import platform
 import re
+import shutil
 import sysconfig
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 KERNELS = Path("src/fastml/_kernels")
+CAPI = Path("src/fastml/capi.pyx")
 
 # Keep in step with `TARGETS` in _kernels/__init__.py and `cpu_level` in simd.h.
 AVX2 = ["-mavx2", "-mfma"]
@@ -26,8 +29,10 @@ ARM = {"neon": [], "dotprod": ["-march=armv8.2-a+dotprod"]}
 TARGETS = {"x86_64": X86, "aarch64": ARM, "arm64": ARM}
 
 # Contraction is off so that a sum has the same bits in every loop that forms it.
-FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"]
+FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"]
 FLAGS += ["-fvisibility=hidden", "-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION"]
+if "CFLAGS" not in os.environ:  # they replace Python's own, whose -g makes the wheel huge
+    FLAGS += ["-g0"]
 DIRECTIVES = {
     "language_level": 3,
     "auto_pickle": False,
@@ -41,7 +46,8 @@ DIRECTIVES = {
 def cimported(source: Path) -> set[Path]:
     """A Cython file, and every file of ours that it cimports, directly or not."""
     names = re.findall(r"^from fastml\._kernels\.(\w+) cimport", source.read_text(), re.MULTILINE)
-    return {source}.union(*(cimported(KERNELS / f"{name}.pxd") for name in names))
+    own = source.parent.glob(f"{source.stem}.pxd")
+    return {source, *own}.union(*(cimported(KERNELS / f"{name}.pxd") for name in names))
 
 
 def extension(package: str, source: Path, flags: list[str]) -> Extension:
@@ -54,15 +60,29 @@ def extension(package: str, source: Path, flags: list[str]) -> Extension:
     )
 
 
-def extensions() -> list[Extension]:
-    machine = sysconfig.get_platform().rpartition("-")[2]
+def architecture() -> str:
+    """The one architecture to build for. Each has its own targets, so no build is universal."""
+    system, _, machine = sysconfig.get_platform().rpartition("-")
+    if machine == "universal2":
+        machine = platform.machine()
+        os.environ["ARCHFLAGS"] = f"-arch {machine}"  # for the compiler
+        os.environ["_PYTHON_HOST_PLATFORM"] = f"{system}-{machine}"  # for the wheel's tag
     if machine not in TARGETS:
         raise SystemExit(f"fastml builds for one of {', '.join(TARGETS)}, not for {machine}.")
+    return machine
+
+
+def extensions() -> list[Extension]:
+    targets = TARGETS[architecture()]
     detector = KERNELS / "cpu.pyx"
-    return [extension("fastml._kernels", detector, ["-DREAL_BITS=64"])] + [
+    built_once = [
+        extension("fastml", CAPI, []),
+        extension("fastml._kernels", detector, ["-DREAL_BITS=64"]),
+    ]
+    return built_once + [
         extension(f"fastml._kernels.{target}.float{bits}", source, [*flags, f"-DREAL_BITS={bits}"])
         for source in sorted(set(KERNELS.glob("*.pyx")) - {detector})
-        for target, flags in TARGETS[machine].items()
+        for target, flags in targets.items()
         for bits in (32, 64)
     ]
 
@@ -101,7 +121,8 @@ class BuildKernels(build_ext):
         build_ext.build_extension(cached, module)
         destination = self.get_ext_fullpath(module.name)
         self.mkpath(os.path.dirname(destination))
-        self.copy_file(cached.get_ext_fullpath(module.name), destination)
+        # Whatever its age: a newer file there may come from another compiler or other flags.
+        shutil.copy(cached.get_ext_fullpath(module.name), destination)
 
     def copy_extensions_to_source(self) -> None:
         for module in self.extensions:

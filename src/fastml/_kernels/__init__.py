@@ -57,6 +57,7 @@ if not TYPE_CHECKING:  # type checkers read each module's stub instead
     lasso = _Builds("lasso")
     matrix = _Builds("matrix")
     partition = _Builds("partition")
+    plain = _Builds("plain")
     search = _Builds("search")
     seeding = _Builds("seeding")
     silhouette = _Builds("silhouette")

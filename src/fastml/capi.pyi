@@ -1,0 +1,1 @@
+"""Nothing for Python code: Cython code cimports the functions that capi.pxd declares."""

@@ -68,7 +68,7 @@ SANITIZED = PYTHONPATH=$(CURDIR)/build/sanitized PYTHONMALLOC=malloc PYTEST_ADDO
 
 sanitize: .venv-test/built
 	rm -rf build/sanitized
-	CC=gcc CFLAGS="-g1 $(SANITIZERS)" $(BIN)/python setup.py -q build --build-lib build/sanitized
+	CC=gcc CFLAGS="$(SANITIZERS)" $(BIN)/python setup.py -q build --build-lib build/sanitized
 	$(call test_targets,:,kernel and not native,$(SANITIZED))
 
 # The folder's suffix names the extra that it holds.

@@ -29,10 +29,10 @@ ARM = {"neon": [], "dotprod": ["-march=armv8.2-a+dotprod"]}
 TARGETS = {"x86_64": X86, "aarch64": ARM, "arm64": ARM}
 
 # Contraction is off so that a sum has the same bits in every loop that forms it.
-FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"]
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"]
 FLAGS += ["-fvisibility=hidden", "-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION"]
-if "CFLAGS" not in os.environ:  # they replace Python's own, whose -g makes the wheel huge
-    FLAGS += ["-g0"]
+if "-fsanitize" in os.environ.get("CFLAGS", ""):
+    FLAGS += ["-O1", "-g1"]  # -O3 would take many times as long, and reports need line numbers
 DIRECTIVES = {
     "language_level": 3,
     "auto_pickle": False,

@@ -43,7 +43,8 @@ def test_only_a_query_with_a_tie_walks_alone(dtype):
         pytest.skip("too few lanes for a flock")
 
     def lone_work(rows):
-        indexed = search.Rows(rows, 2, 0, build_tree(rows, None), None)
+        indexed = search.Rows(rows, 2, 0, None)
+        indexed.take_tree(build_tree(rows, None))
         found = search.Search(rows[:256], indexed, None, 2, None, False, None, False)
         found.allow_flocks()
         assert found.walk_tree()
@@ -82,5 +83,5 @@ def test_teams_find_the_rows_within_each_radius(kind, dtype):
 
 def test_a_team_shrinks_as_its_longest_walk_grows():
     rows = np.zeros((200_000, 20))
-    sizes = [Methods(rows, Metric(p), "scan", 5, 1, None).team_size(5, 1000) for p in (2, 3, 2.7)]
+    sizes = [Methods(rows, Metric(p), "scan", 5, None).team_size(5, 1000) for p in (2, 3, 2.7)]
     assert sizes[0] > sizes[1] > sizes[2] > 0

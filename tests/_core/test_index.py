@@ -13,8 +13,9 @@ from fastml._core import batches
 from fastml._core import index as index_module
 from fastml._core.codes import byte_speedup
 from fastml._core.index import Index
-from fastml._core.methods import Method, Methods
+from fastml._core.methods import Methods
 from fastml._core.metric import Final, Metric, Precomputed, PythonMetric
+from fastml._core.trials import Method, screen_works
 from fastml._kernels import search
 
 import reference
@@ -355,6 +356,8 @@ def test_given_distances_are_ranked(count, k, seed, dtype):
 )
 def test_auto_chooses_from_the_data(kind, width, walks):
     methods = Index(make_rows(kind, 50_000, width), EUCLIDEAN, "auto", k=5).methods
+    assert (Method.TREE in methods.available) == (width == 3)
+    methods.invest(5, 10_000, None)
     assert (methods.best(5, 1000)[1] is Method.TREE) == walks
 
 
@@ -424,7 +427,7 @@ def test_long_rows_of_noise_are_screened_in_two_rounds(k, dtype, rng):
     rows[1::2] = rows[::2]
     found = Index(rows, EUCLIDEAN, "screen").nearest(queries, k)
     assert_equal(found, Index(rows, EUCLIDEAN, "scan").nearest(queries, k))
-    assert Methods(rows, EUCLIDEAN, "scan", k, math.inf, None)._screen_works
+    assert screen_works(rows)
 
 
 @pytest.mark.parametrize(("share", "careful"), [(-0.7, True), (0, False), (0.7, True), (1, True)])

@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal, assert_equal
 
-from fastml._core.methods import Method
 from fastml._core.metric import Final
 from fastml._core.tree import (
     COUNT,
@@ -15,6 +14,7 @@ from fastml._core.tree import (
     build_tree,
     spatial_order,
 )
+from fastml._core.trials import Method
 from fastml._kernels import search
 
 from strategies import KINDS, around, counts, dtypes, kinds, make_rows, seeds
@@ -50,7 +50,8 @@ def check_tree(rows):
 
 
 def work_per_query(rows, queries, k=5):
-    indexed = search.Rows(rows, 2, Final.ROOT, build_tree(rows, None), None)
+    indexed = search.Rows(rows, 2, Final.ROOT, None)
+    indexed.take_tree(build_tree(rows, None))
     trial = search.Search(queries, indexed, None, k, None, False, None, False)
     trial.run(Method.TREE, 0, len(rows))
     return trial.work / len(queries)

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from fastml._core.methods import TEAM, Method
+from fastml._core.methods import TEAM
 from fastml._core.metric import PythonMetric
 from fastml._core.threads import (
     LONGEST_CHUNK,
@@ -18,6 +18,7 @@ from fastml._core.threads import (
     thread_count,
 )
 from fastml._core.tree import spatial_order
+from fastml._core.trials import Method
 from fastml._core.types import Array, Floats, Indices
 from fastml._kernels import search
 

@@ -11,9 +11,10 @@ import numpy as np
 
 from fastml._core.batches import Batches, Plan, Request, Result
 from fastml._core.machine import allocate, usable_memory
-from fastml._core.methods import Method, Methods
+from fastml._core.methods import Methods
 from fastml._core.metric import AnyMetric, Final, Metric, PythonMetric, check_distances
 from fastml._core.threads import SHORTEST_CHUNK, run_chunks
+from fastml._core.trials import Method
 from fastml._core.types import Array, Floats, Indices
 from fastml._kernels import assignment, search
 
@@ -35,6 +36,7 @@ class Index:
 
     Queries are finite rows of the same type, or None for the rows themselves, each leaving itself
     out. `allowed` is a mask of the rows that may be reported. Any number of threads may search.
+    A model passes its usual `k`.
     """
 
     def __init__(
@@ -42,8 +44,7 @@ class Index:
         rows: Floats,
         metric: AnyMetric,
         algorithm: str = "auto",
-        k: int = 1,
-        queries: float = math.inf,
+        k: int | None = None,
         n_jobs: int | None = None,
         names: Indices | None = None,
     ) -> None:
@@ -54,11 +55,11 @@ class Index:
         self._quick: dict[tuple[int, int], Method] = {}
         if isinstance(metric, Metric):
             self.rows = rows = metric.prepare(rows, "X", n_jobs)
-            self.methods = Methods(rows, metric, algorithm, k, queries, n_jobs, names)
+            self.methods = Methods(rows, metric, algorithm, k, n_jobs, names)
             self._kernel = self.methods.kernel
         else:
             self.rows = rows
-            self._kernel = search.Rows(rows, 1, Final.ROOT, None, None)
+            self._kernel = search.Rows(rows, 1, Final.ROOT, None)
 
     def nearest(
         self,
@@ -69,13 +70,13 @@ class Index:
     ) -> tuple[Floats, Indices]:
         """The distances and numbers of each query's k nearest rows. There must be that many."""
         prepared = self._prepare(queries, n_jobs)
-        found = None
-        if queries is not None and allowed is None and self.methods:
-            found = self._shortcut(self.methods, prepared, k, n_jobs)
+        plain = queries is not None and allowed is None
+        found = (
+            self._shortcut(self.methods, prepared, k, n_jobs) if plain and self.methods else None
+        )
         if found is None:
-            index, request = self._narrow(
-                Request(prepared, k, None, allowed, queries is None, n_jobs)
-            )
+            request = Request(prepared, k, None, allowed, queries is None, n_jobs)
+            index, request = (self, request) if plain else self._make_ready(request)
             found = index._nearest(request)
         return found if prepared.dtype is self.dtype else (found[0].astype(self.dtype), found[1])
 
@@ -92,7 +93,9 @@ class Index:
             radii = radii.astype(self.dtype)
         if prepared.dtype != self.dtype:  # take all that will round to the radius
             radii = (radii.astype(np.float64) + np.nextafter(radii, np.inf)) / 2
-        index, request = self._narrow(Request(prepared, 0, radii, allowed, queries is None, n_jobs))
+        index, request = self._make_ready(
+            Request(prepared, 0, radii, allowed, queries is None, n_jobs)
+        )
         total = 0
 
         def gather(found: search.Search, numbers: Indices) -> tuple[Array, ...]:
@@ -130,13 +133,16 @@ class Index:
     def _shortcut(
         self, methods: Methods, queries: Floats, k: int, n_jobs: int | None
     ) -> tuple[Floats, Indices] | None:
-        """The results of a job too small to share, or of one neighbour among few rows."""
+        """The results of a job too small to share, or of one neighbour among few rows.
+
+        Otherwise None, once the index is ready for the job.
+        """
         count, metric = len(queries), methods.metric
         if (method := self._quick.get((k, count))) is None:
-            cost, method = methods.best(k, count)
-            saving = methods.misses_codes(k, count)
             each = methods.assignment_cost() if k == 1 and count >= 16 else math.inf
-            if each < cost - saving / count:
+            settled = methods.invest(k, count, n_jobs, each)
+            cost, method = methods.best(k, count)
+            if each < cost:
                 found = np.empty((count, 1), queries.dtype), np.empty((count, 1), np.intp)
                 arguments = self.rows, metric.p, metric.final, methods.careful, *found
                 run_chunks(
@@ -145,11 +151,15 @@ class Index:
                 return found
             if cost * count > 2 * SHORTEST_CHUNK:
                 return None
-            if saving:
-                methods.earn_codes(saving, n_jobs)
-            elif count < 8 and k < 128:  # working it out takes longer than such a job
+            if settled and count < 8 and k < 128:  # working it out takes longer than such a job
                 self._quick[k, count] = method
         return self._kernel.nearest(queries, k, method, methods.careful)
+
+    def _make_ready(self, request: Request) -> tuple[Index, Request]:
+        index, request = self._narrow(request)
+        if index.methods:
+            index.methods.invest(request.k or 10, len(request.queries), request.n_jobs)
+        return index, request
 
     def _narrow(self, request: Request) -> tuple[Index, Request]:
         """An index of the allowed rows alone, if that costs less than stepping over the others."""
@@ -162,9 +172,7 @@ class Index:
             return self, request
         names = np.flatnonzero(request.allowed)
         metric = self.methods.metric._replace(transform=None)
-        index = Index(
-            self.rows.take(names, 0), metric, self.algorithm, k, count, request.n_jobs, names
-        )
+        index = Index(self.rows.take(names, 0), metric, self.algorithm, None, request.n_jobs, names)
         return index, request._replace(allowed=None)
 
     def _nearest(self, request: Request) -> tuple[Floats, Indices]:
@@ -188,10 +196,7 @@ class Index:
     ) -> list[Result]:
         """Search for all queries, or carefully for the doubtful, and conclude each batch."""
         count = len(request.queries if doubtful is None else doubtful)
-        k = request.k or 10
-        if self.methods and doubtful is None and (saving := self.methods.misses_codes(k, count)):
-            self.methods.earn_codes(saving, request.n_jobs)
-        plan = self._plan(k, count, doubtful is not None)
+        plan = self._plan(request.k or 10, count, doubtful is not None)
         function = self.metric if isinstance(self.metric, PythonMetric) else None
         return Batches(self._kernel, self.rows, function, request, plan, doubtful).run(conclude)
 

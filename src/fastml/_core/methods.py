@@ -5,29 +5,21 @@ one AVX-512 core, fitted to timings, and scaled by the vector width elsewhere.
 """
 
 import math
-from enum import IntEnum
 from functools import cached_property
 
-import numpy as np
-
 from fastml._core.codes import WIDEST, build_codes, byte_speedup, encoding_cost
-from fastml._core.metric import Final, Metric
+from fastml._core.metric import Metric
 from fastml._core.threads import LONGEST_CHUNK
 from fastml._core.tree import Tree, build_tree
+from fastml._core.trials import Method, Work, foresee_work, is_extreme, measure_work, screen_works
 from fastml._core.types import Floats, Indices
 from fastml._kernels import partition, search
 
 TEAM = 512  # queries that walk the tree together, at most
 _MANY = 256  # queries, over which a pass through the rows costs nothing extra
-_PROBES = 12
+_SHORT_ROW = 15  # features, up to which scikit-learn too builds a tree in `fit`
+_FEW_ROWS = 4000  # their tree takes too little time to matter when it is built
 _USUAL_WORK = 300.0  # of a query in a tree of few columns
-
-
-class Method(IntEnum):
-    SCAN = 0
-    TREE = 1
-    SCREEN = 2
-    GIVEN = 3  # a query is its distances to the rows
 
 
 ALGORITHMS = {
@@ -41,11 +33,11 @@ ALGORITHMS = {
 
 
 class Methods:
-    """Those of an algorithm's methods that are worth having for these rows.
+    """Those of an algorithm's methods that are worth having for these rows, and their structures.
 
-    The scan stands in for a method that does not serve the metric.
-
-    `k` is the usual number of neighbours, and `queries` how many will come, if that is known.
+    A tree or byte codes are built once searches repay them. With a usual `k`, which promises
+    searches to come, a tree of many short rows is built at once. The scan stands in for a method
+    that does not serve the metric.
     """
 
     def __init__(
@@ -53,55 +45,63 @@ class Methods:
         rows: Floats,
         metric: Metric,
         algorithm: str,
-        k: int,
-        queries: float,
+        k: int | None,
         n_jobs: int | None,
         names: Indices | None = None,
     ) -> None:
+        self.metric, self._rows = metric, rows
         self._count: int = rows.shape[0]
         self._width: int = rows.shape[1]
-        self.metric, self._usual_k = metric, min(k, len(rows))
+        self._itemsize: int = rows.itemsize
         self._lanes = lanes = partition.lanes(rows)
         self._term = metric.term_cost * 8 / lanes
         self._byte: float = 0.009 * 64 / (lanes * rows.itemsize) / (byte_speedup(rows) or 0.1)
-        self._itemsize: int = rows.itemsize
-        self._tree_work = _USUAL_WORK  # rows and boxes measured for a query with the usual k
+        self._work = Work(_USUAL_WORK, 10)
         # Powers are not monotonic to the last bit, so they rank by distance, as extreme data must.
-        self.careful = metric.p not in (1, 2, math.inf) or _is_extreme(rows, metric)
-        self.tree: Tree | None = None
-        self._rows, self._forgone = rows, 0.0
+        self.careful = metric.p not in (1, 2, math.inf) or is_extreme(rows, metric)
+        self.kernel = search.Rows(rows, metric.p, metric.final, names)
+        self.available = [Method.SCAN]
+        self._forgone: dict[Method, float] = {}  # what each unbuilt method would have saved
+        self._searched = self._foreseen = False
+
         wanted = ALGORITHMS[algorithm]
         walks = Method.TREE in wanted and metric.p >= 1
-        self._may_screen = (
-            Method.SCREEN in wanted and metric.p == 2 and not self.careful and self._width <= WIDEST
-        )
-        self.available = [Method.SCAN]
-        if len(wanted) > 1:
-            if walks and queries > 200 and len(rows) >= 32 * self._width + 200:
-                self._try_tree((1, _MANY) if queries == math.inf else (int(queries),), n_jobs)
-        elif walks:
-            self._plant(n_jobs)
+        screens = metric.p == 2 and not self.careful and self._width <= WIDEST
+        if wanted == (Method.TREE,) and walks:
+            self.kernel.take_tree(self._plant(k or 10, n_jobs))
             self.available = [Method.TREE]
-        self.kernel = search.Rows(rows, metric.p, metric.final, self.tree, names)
-        if len(wanted) == 1 and self._may_screen:
-            self._encode(n_jobs)
+        elif wanted == (Method.SCREEN,) and screens:
+            self.kernel.take_codes(build_codes(rows, n_jobs))
             self.available = [Method.SCREEN]
+        elif Method.SCREEN in wanted and screens:
+            self._forgone[Method.SCREEN] = 0
+        if algorithm == "auto" and walks and self._count >= 32 * self._width + 200:
+            self._forgone[Method.TREE] = 0
+            if k and self._width <= _SHORT_ROW and self._count > _FEW_ROWS:
+                self._foresee(k, n_jobs)
+                if any(self._saving(Method.TREE, k, size) for size in (1, _MANY)):
+                    self._build(Method.TREE, k, 1, n_jobs)
 
-    def misses_codes(self, k: int, queries: int) -> float:
-        """What byte codes that are not built yet would save on these queries."""
-        if not self._may_screen:
-            return 0
-        return queries * max(
-            0, self.best(k, queries)[0] - 1.1 * self.cost(Method.SCREEN, k, queries)
-        )
+    def invest(self, k: int, queries: int, n_jobs: int | None, rival: float = math.inf) -> bool:
+        """Before a search, build what repays it. Returns whether its method is settled for good.
 
-    def earn_codes(self, saving: float, n_jobs: int | None) -> None:
-        """Build the codes once such savings repay it. A second search is a sign of many more."""
-        self._forgone += saving * (30 if self._forgone else 1)
-        if self._forgone > 20_000 + (self._count + 300) * encoding_cost(self._rows):
-            self._may_screen = False
-            if self._screen_works:
-                self._encode(n_jobs)
+        A query can also be had at the cost `rival`. A second search is a sign of many more.
+        """
+        weight, self._searched = 30 if self._searched else 1, True
+        if weight == 1 and queries * self._count * self._width < 100_000:  # nothing can repay
+            return False
+        settled = True
+        for method in sorted(self._forgone):
+            saving = weight * self._saving(method, k, queries, rival)
+            forgone, cost = self._forgone.get(method, 0) + saving, self._building_cost(method)
+            if method is Method.TREE and not self._foreseen and forgone > cost:
+                self._foresee(k, n_jobs)
+                forgone = saving = weight * self._saving(method, k, queries, rival)
+            if forgone > cost:
+                self._build(method, k, queries, n_jobs)
+            elif saving and method in self._forgone:
+                self._forgone[method], settled = forgone, False
+        return settled
 
     def best(self, k: int, queries: int) -> tuple[float, Method]:
         """The cheapest method for so many queries at once, after its cost for each."""
@@ -114,8 +114,8 @@ class Methods:
         insertions = k * (1 + math.log(count / k))
         sorting = 2.5 * k * math.log2(k)
         if method is Method.TREE:
-            growth = math.sqrt(max(k, 10) / max(self._usual_k, 10))
-            work = min(count, self._tree_work * growth + 2 * k)
+            growth = math.sqrt(max(k, 10) / max(self._work.k, 10))
+            work = min(count, self._work.rows * growth + 2 * k)
             size = self._itemsize * width
             read = work * size  # from the second-level cache, the third, or memory
             reading = size * (0.0065 if read < 1e6 else 0.011 if read < 1e7 else 0.025)
@@ -146,76 +146,45 @@ class Methods:
             return math.inf
         return 3 + (self._count + 6) * self._term * (self._width + 5 + 10 * self.careful)
 
-    def _try_tree(self, batches: tuple[int, ...], n_jobs: int | None) -> None:
-        """Keep a tree if trial queries show that it pays, as a sample's tree must first suggest."""
-        if self._width > 8 and self._count > 8192 and _spread_columns(self._rows) >= 6:
-            self._tree_work = self._foresee_work(n_jobs)
-        if any(self._tree_wins(size, 1.15) for size in batches):
-            self._plant(n_jobs)
-            if any(self._tree_wins(size, 1) for size in batches):
-                self.available.append(Method.TREE)
-            else:
-                self.tree = None
+    def _saving(self, method: Method, k: int, queries: int, rival: float = math.inf) -> float:
+        """Over the other methods, built or not, if that is clear."""
+        cost, rival = 1.1 * self.cost(method, k, queries), min(rival, self.best(k, queries)[0])
+        if cost < rival and method is Method.TREE and Method.SCREEN in self._forgone:
+            screen = self.cost(Method.SCREEN, k, queries)
+            if screen < rival and (screen > 2 * cost or self._screen_works):
+                rival = screen
+        return queries * max(0, rival - cost)
 
-    def _tree_wins(self, queries: int, margin: float) -> bool:
-        tree, scan, screen = (
-            self.cost(method, self._usual_k, queries)
-            for method in (Method.TREE, Method.SCAN, Method.SCREEN)
-        )
-        if margin * tree >= scan:
-            return False
-        return margin * tree < screen or not (self._may_screen and self._screen_works)
+    def _building_cost(self, method: Method) -> float:
+        if method is Method.SCREEN:
+            return 20_000 + (self._count + 300) * encoding_cost(self._rows)
+        return 80_000 + self._count * (40 + self._width * self._itemsize / 4)
 
-    def _foresee_work(self, n_jobs: int | None) -> float:
-        """A low estimate of a query's work in the tree, from the tree of a sample."""
-        sample = self._rows[:: min(16, self._count // 2048)].copy()
-        work = self._probe(sample, build_tree(sample, n_jobs))
-        # The larger the share of its rows that a query reads, the faster its work grows with them.
-        return float(work * (self._count / len(sample)) ** (0.7 * min(1, work / len(sample))))
+    def _build(self, method: Method, k: int, queries: int, n_jobs: int | None) -> None:
+        """Build a structure, and keep it if a trial shows that it works."""
+        if self._forgone.pop(method, None) is None:  # another thread has begun
+            return
+        if method is Method.TREE:
+            tree = self._plant(k, n_jobs)
+            if not any(self._saving(method, k, size) for size in (1, _MANY, queries)):
+                return
+            self.kernel.take_tree(tree)
+        elif self._screen_works:
+            self.kernel.take_codes(build_codes(self._rows, n_jobs))
+        else:
+            return
+        self.available = [*self.available, method]
+
+    def _plant(self, k: int, n_jobs: int | None) -> Tree:
+        tree = build_tree(self._rows, n_jobs)
+        if self._width > 3 and self._count > _USUAL_WORK:
+            self._work = measure_work(self._rows, tree, self.metric, self.careful, k)
+        return tree
+
+    def _foresee(self, k: int, n_jobs: int | None) -> None:
+        self._foreseen = True
+        self._work = foresee_work(self._rows, self.metric, self.careful, k, n_jobs) or self._work
 
     @cached_property
     def _screen_works(self) -> bool:
-        """Whether bytes tell the rows of a sample apart. A search also watches for itself."""
-        if self._count < 8192:
-            return True
-        sample = self._rows[:: self._count // 1024].copy()
-        indexed = search.Rows(sample, 2, Final.ROOT, None, None)
-        indexed.take_codes(build_codes(sample, 1))
-        trial = search.Search(sample[::200].copy(), indexed, None, 2, None, False, None, False)
-        trial.run(Method.SCREEN, 0, len(sample))
-        return not trial.screen_failed
-
-    def _encode(self, n_jobs: int | None) -> None:
-        self._may_screen = False
-        self.kernel.take_codes(build_codes(self._rows, n_jobs))
-        self.available = [*self.available, Method.SCREEN]
-
-    def _plant(self, n_jobs: int | None) -> None:
-        self.tree = build_tree(self._rows, n_jobs)
-        if self._width > 3 and self._count > _USUAL_WORK:
-            self._tree_work = self._probe(self._rows, self.tree)
-
-    def _probe(self, rows: Floats, tree: Tree) -> float:
-        queries = rows[len(rows) // (2 * _PROBES) :: len(rows) // _PROBES].copy()
-        indexed = search.Rows(rows, self.metric.p, Final.ROOT, tree, None)
-        k = min(self._usual_k + 1, len(rows))
-        trial = search.Search(queries, indexed, None, k, None, self.careful, None, False)
-        trial.run(Method.TREE, 0, len(rows))
-        return trial.work / len(queries)
-
-
-def _spread_columns(rows: Floats) -> float:
-    """About how many columns hold the rows' spread."""
-    sample = np.sort(rows[:: len(rows) // 32], axis=0) / 2
-    spreads = sample[-len(sample) // 4] - sample[len(sample) // 4]
-    return float((spreads / spreads.max()).sum()) if spreads.any() else math.inf
-
-
-def _is_extreme(rows: Floats, metric: Metric) -> bool:
-    """Whether typical squared distances are out of range, so that sums would prune nothing."""
-    if len(rows) < 1000 or metric.p != 2 or metric.final is not Final.ROOT:
-        return False
-    halves = rows[:: len(rows) // 8] / 2
-    gap = float(np.sort(np.abs(halves[1:] - halves[:-1]).max(axis=1))[len(halves) // 2])
-    limit = math.sqrt(np.finfo(rows.dtype).max) / 100
-    return gap > limit or 0 < gap < 1e6 / limit
+        return screen_works(self._rows)

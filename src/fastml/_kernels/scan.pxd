@@ -53,10 +53,13 @@ cdef inline void scan(
     cdef const real* source = space.rows + first * width
     cdef Py_ssize_t packed = pack_panels(source, NULL, stop - first, width, panels)
     cdef Origin rows = Origin(0, NULL, 0, True, space.allowed)
-    cdef Py_ssize_t batch, height, panel, query
+    cdef Py_ssize_t stride = golden_stride(packed)  # or sorted rows would each improve on the last
+    cdef Py_ssize_t panel = 0
+    cdef Py_ssize_t batch, height, query, _
     for batch in range(divide_up(count, BATCH)):
         height = min(<Py_ssize_t>BATCH, count - batch * BATCH)
-        for panel in range(packed):
+        for _ in range(packed):
+            panel += stride - packed * (panel + stride >= packed)
             rows.first = first + panel * PANEL
             rows.count = min(<Py_ssize_t>PANEL, stop - rows.first)
             tile_keys(

@@ -14,9 +14,10 @@ def encode(
 class Rows:
     """With `names`, which ascend, row i is reported as `names[i]`."""
 
-    def __init__(
-        self, X: Floats, p: float, final: int, tree: Tree | None, names: Indices | None
-    ) -> None: ...
+    def __init__(self, X: Floats, p: float, final: int, names: Indices | None) -> None: ...
+    def take_tree(self, tree: Tree) -> None:
+        """From now on, searches may walk it."""
+
     def take_codes(self, codes: Codes) -> None:
         """From now on, searches may screen."""
 

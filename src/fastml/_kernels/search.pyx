@@ -36,7 +36,7 @@ from fastml._kernels.tree cimport VECTORS, Child, Tree, Walk, visit
 
 cnp.import_array()
 
-cdef enum Method:  # the same numbers as `Method` in _core/methods.py
+cdef enum Method:  # the same numbers as `Method` in _core/trials.py
     SCAN
     TREE
     SCREEN
@@ -95,24 +95,25 @@ cdef class Rows:
     cdef const Py_ssize_t* names  # the number to report for each row; NULL for its own
     cdef tuple owned
 
-    def __init__(self, ndarray X not None, double p, int final, tree, ndarray names):
-        self.owned = X, tree, names
+    def __init__(self, ndarray X not None, double p, int final, ndarray names):
+        self.owned = X, names
         self.names = indices(names)
         self.space.metric = make_metric(p, final, X.shape[1])
         self.space.rows = reals(X)
         self.count = X.shape[0]
-        if tree is not None:
-            self.tree = Tree(
-                <Child*>indices(tree.children), indices(tree.sizes), <vec*>reals(tree.boxes),
-                indices(tree.order), <vec*>reals(tree.groups),
-            )
-            self.depth = tree.depth
+
+    def take_tree(self, tree not None):
+        self.owned += (tree,)
+        self.tree = Tree(
+            <Child*>indices(tree.children), indices(tree.sizes), <vec*>reals(tree.boxes),
+            indices(tree.order), <vec*>reals(tree.groups),
+        )
+        self.depth = tree.depth
 
     def take_codes(self, codes not None):
-        if not self.code_panels:  # or a search may be reading them
-            self.owned += (codes,)
-            self.frame = Frame(self.space.metric.width, reals(codes.centre), codes.unit)
-            self.code_panels = <char*>data(codes.panels, cnp.NPY_UINT8)
+        self.owned += (codes,)
+        self.frame = Frame(self.space.metric.width, reals(codes.centre), codes.unit)
+        self.code_panels = <char*>data(codes.panels, cnp.NPY_UINT8)
 
     def nearest(self, ndarray queries not None, Py_ssize_t k, int method, bint careful):
         cdef Py_ssize_t count = queries.shape[0]

@@ -83,7 +83,7 @@ def comparable(
 def nearest_centres(
     rows: Floats, centres: Floats, metric: Metric, n_jobs: int | None
 ) -> tuple[Floats, Array]:
-    index = Index(centres, metric, queries=len(rows), n_jobs=n_jobs)
+    index = Index(centres, metric, n_jobs=n_jobs)
     distances, labels = index.nearest(rows, 1, n_jobs=n_jobs)
     return distances.ravel(), labels.ravel().astype(np.int32)
 

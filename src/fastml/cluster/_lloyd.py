@@ -132,7 +132,7 @@ class _State:
                 encode_panels(self.centres, centre, unit, n_jobs, self.order)
             )
         elif self.districts:
-            index = Index(self.centres, Metric(2), queries=len(self.centres), n_jobs=n_jobs)
+            index = Index(self.centres, Metric(2), n_jobs=n_jobs)
             self.assignment.draw_districts(
                 *index.nearest(self.centres, _DISTRICT + 1, None, n_jobs)
             )

@@ -59,7 +59,7 @@ def _search(
 ) -> Array:
     queries, rows = as_floats(queries, "X"), as_floats(rows, "X")  # they may arrive unaligned
     k = min(k, len(rows))
-    distances, places = Index(rows, metric, algorithm, k, len(queries)).nearest(queries, k)
+    distances, places = Index(rows, metric, algorithm).nearest(queries, k)
     found = np.zeros(places.shape, _NEIGHBOUR)
     found["distance"], found["index"] = distances, numbers[places]
     if isinstance(metric, Metric) and metric.p == 2 and metric.final in (Final.ROOT, Final.ARC):

@@ -127,7 +127,7 @@ def pairwise_distances_argmin_min(
     plain = (
         pairs.metric._replace(transform=None) if isinstance(pairs.metric, Metric) else pairs.metric
     )
-    distances, nearest = Index(rows, plain, queries=len(queries)).nearest(queries, 1)
+    distances, nearest = Index(rows, plain).nearest(queries, 1)
     return nearest.ravel(), distances.ravel().astype(pairs.dtype, copy=False)
 
 

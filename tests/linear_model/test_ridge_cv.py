@@ -41,6 +41,15 @@ def repeated_columns(rng):
     return np.tile(plain(rng)[:, :2], 2)
 
 
+def repeated_but_for_rounding(rng):
+    X = plain(rng)[:, :3]
+    return np.column_stack([X, X.sum(axis=1) + 1e4 - 1e4])
+
+
+def lone_category_beside_those(rng):
+    return np.column_stack([repeated_but_for_rounding(rng), np.arange(12) == 3])
+
+
 @pytest.mark.parametrize(
     "design",
     [
@@ -52,6 +61,8 @@ def repeated_columns(rng):
         outlier,
         repeated_rows,
         repeated_columns,
+        repeated_but_for_rounding,
+        lone_category_beside_those,
     ],
 )
 @pytest.mark.parametrize("intercept", [True, False])

@@ -2,6 +2,9 @@
 
 That error is the row's residual over 1 less its leverage. Each of the two is written as what least
 squares leaves plus what the penalty adds, so that neither is a difference of near equals.
+
+Where columns nearly cancel, least squares is mostly rounding. If the penalty damps such a direction
+anyway, least squares leaves it out, and what the ridge fits of it is taken off instead.
 """
 
 from collections.abc import Iterator
@@ -11,11 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._core.centred import block_height, spans
+from fastml._core.spectrum import column_norms
 from fastml._core.types import Array, Floats, Indices
 from fastml.linear_model._squares import Decomposition, residuals
 
 _LITTLE_SLACK = 1e-4  # with less, finding it by subtraction loses over 4 digits
 _NO_SLACK = 1e-20  # the square of the error in the basis
+_WEAK = 1e4  # columns this much larger than their combination cost it 4 digits
 
 
 class _Rows(NamedTuple):
@@ -32,74 +37,87 @@ class _Rows(NamedTuple):
         )
 
 
+class _LeastSquares:
+    """The fit without a penalty, along the directions that are `used`."""
+
+    def __init__(self, problem: Decomposition, alphas: Floats) -> None:
+        self.problem, self.data = problem, problem.data
+        self.height = max(256, block_height(max(self.data.width, len(alphas))))
+        self.used = np.ones(len(problem.values), bool)
+        if self.data.is_wide:  # it was not reduced, so the left vectors are its own
+            return
+        self._to_basis = problem.spectrum.right().T / problem.values
+        cancelling = column_norms(self._to_basis * column_norms(problem.reduced.columns)[:, None])
+        self.used = (cancelling < _WEAK) | (problem.values > sqrt(alphas.min()))
+        if self.used.all():
+            self._coef = problem.least_squares
+        else:
+            self._coef = self._to_basis[:, self.used] @ problem.coordinates[self.used]
+
+    def blocks(self) -> Iterator[_Rows]:
+        for span, basis, leftover in self._projections():
+            used = basis if self.used.all() else basis[:, self.used]
+            leverage = np.einsum("ij,ij->i", used, used) + np.square(self.constant(span))
+            yield _Rows(np.arange(span.start, span.stop), basis, leftover, 1 - leverage)
+
+    def constant(self, rows: slice | Indices) -> Floats:
+        """These rows' part of the unit vector that the intercept fits."""
+        return self.data.roots[rows] * (self.data.centre / sqrt(self.data.total_weight))
+
+    def _projections(self) -> Iterator[tuple[slice, Floats, Floats]]:
+        data, problem = self.data, self.problem
+        if data.is_wide:
+            for span in spans(data.count, self.height):
+                basis = problem.spectrum.left[span]
+                yield span, basis, problem.reduced.targets[span] - basis @ problem.coordinates
+        else:
+            for span, block in data.blocks(self.height):
+                yield span, block[:, : data.features] @ self._to_basis, residuals(block, self._coef)
+
+
 def leave_one_out(
     problem: Decomposition, alphas: Floats
 ) -> Iterator[tuple[Indices, slice, Floats]]:
     """Some rows, some targets, and their errors for each alpha, times the roots of the weights."""
+    fit = _LeastSquares(problem, alphas)
     values, coordinates = problem.values[:, None], problem.coordinates
-    damping = (alphas / values) / (values + alphas / values)
-    height = max(256, block_height(max(problem.data.width, len(alphas))))
-    for rows in _all_rows(problem, height):
+    damping = np.where(fit.used[:, None], alphas / values, -values) / (values + alphas / values)
+    for rows in _all_rows(fit):
         slack = np.square(rows.basis) @ damping + rows.slack[:, None]
-        for targets in spans(coordinates.shape[1], block_height(height * len(alphas))):
+        for targets in spans(coordinates.shape[1], block_height(fit.height * len(alphas))):
             errors = np.tensordot(rows.basis, coordinates[:, targets, None] * damping[:, None], 1)
             errors += rows.residuals[:, targets, None]
             errors /= slack[:, None]
             yield rows.indices, targets, errors
 
 
-def _all_rows(problem: Decomposition, height: int) -> Iterator[_Rows]:
-    data = problem.data
-    if len(problem.values) == data.freedom:  # least squares passes through every row that counts
-        for rows in _blocks(problem, height):
-            no_weight = data.roots[rows.indices] == 0
+def _all_rows(fit: _LeastSquares) -> Iterator[_Rows]:
+    if fit.used.sum() == fit.data.freedom:  # least squares passes through every row that counts
+        for rows in fit.blocks():
+            no_weight = fit.data.roots[rows.indices] == 0
             yield rows._replace(residuals=np.zeros_like(rows.residuals), slack=1.0 * no_weight)
         return
     tight = []
-    for rows in _blocks(problem, height):
+    for rows in fit.blocks():
         if (is_tight := rows.slack < _LITTLE_SLACK).any():
             tight.append(rows.pick(is_tight))
             rows = rows.pick(~is_tight)
         yield rows
     if tight:
-        yield _measure_again(problem, _Rows(*map(np.concatenate, zip(*tight, strict=True))), height)
+        yield _measure_again(fit, _Rows(*map(np.concatenate, zip(*tight, strict=True))))
 
 
-def _blocks(problem: Decomposition, height: int) -> Iterator[_Rows]:
-    for span, basis, leftover in _projections(problem, height):
-        leverage = np.einsum("ij,ij->i", basis, basis) + np.square(_constant(problem, span))
-        yield _Rows(np.arange(span.start, span.stop), basis, leftover, 1 - leverage)
-
-
-def _projections(problem: Decomposition, height: int) -> Iterator[tuple[slice, Floats, Floats]]:
-    data, spectrum = problem.data, problem.spectrum
-    if data.is_wide:  # it was not reduced, so the left vectors are its own
-        for span in spans(data.count, height):
-            basis = spectrum.left[span]
-            yield span, basis, problem.reduced.targets[span] - basis @ problem.coordinates
-    else:
-        to_basis, coef = spectrum.right().T / spectrum.values, problem.least_squares
-        for span, block in data.blocks(height):
-            yield span, block[:, : data.features] @ to_basis, residuals(block, coef)
-
-
-def _constant(problem: Decomposition, rows: slice | Indices) -> Floats:
-    """These rows' part of the unit vector that the intercept fits."""
-    data = problem.data
-    return data.roots[rows] * (data.centre / sqrt(data.total_weight))
-
-
-def _measure_again(problem: Decomposition, tight: _Rows, height: int) -> _Rows:
+def _measure_again(fit: _LeastSquares, tight: _Rows) -> _Rows:
     """Rows that nearly decide their own fit, such as an outlier or the only one of a category.
 
     The matrix that maps targets to residuals is its own square, so the slack is also the sum of the
     squares in the row's column of it, and that sum does not cancel.
     """
     slack, leftover = np.zeros_like(tight.slack), np.zeros_like(tight.residuals)
-    constant = _constant(problem, tight.indices)
-    for rows in _blocks(problem, height):
-        columns = (rows.indices[:, None] == tight.indices) - rows.basis @ tight.basis.T
-        columns -= np.outer(_constant(problem, rows.indices), constant)
+    basis, constant = tight.basis * fit.used, fit.constant(tight.indices)
+    for rows in fit.blocks():
+        columns = (rows.indices[:, None] == tight.indices) - rows.basis @ basis.T
+        columns -= np.outer(fit.constant(rows.indices), constant)
         slack += np.square(columns).sum(axis=0)
         leftover += columns.T @ rows.residuals
     is_real = slack > _NO_SLACK

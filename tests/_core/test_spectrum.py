@@ -24,5 +24,15 @@ def test_every_column_is_reproduced_to_its_own_size(rows, columns, rank, orders)
         assert_allclose(np.log(values).sum(), expected, atol=1e-9)
 
 
+def test_a_value_near_the_noise_has_a_vector_clear_of_the_strong_ones():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        matrix = rng.standard_normal((4, 4))
+        matrix[:, 3] = matrix[:, :3].sum(axis=1) + 1e-12 * matrix[:, 3]
+        matrix *= [100, 1, 0.1, 1]
+        spectrum = decompose(matrix, arithmetic_noise(column_norms(matrix), 4), 4)
+        assert np.linalg.norm(matrix @ spectrum.right()[-1]) < 1.1 * spectrum.values[-1]
+
+
 def test_norms_of_any_size():
     assert_allclose(column_norms(np.outer([3, 4], [0, 1e-200, 1, 1e200])), [0, 5e-200, 5, 5e200])

@@ -40,6 +40,18 @@ def test_the_smallest_weights_hold_within_groups_of_different_units(ratio):
     assert model.rank_ == 3
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("gap", [1e-3, 1e-6, 1e-8])
+@pytest.mark.parametrize("unit", [1, 1e-4, 1e-12])
+def test_correlated_columns_do_not_shift_one_hot_weights(unit, gap, seed):
+    rng = np.random.default_rng(seed)
+    a, b, y = rng.standard_normal((3, 60))
+    X = np.column_stack([unit * a, unit * (a + gap * b), np.eye(3)[np.arange(60) % 3]])
+    truth, model = rational.Fit(X[:, :-1], y), LinearRegression().fit(X, y)
+    levels = np.append(truth.coef[2:], 0)
+    assert_allclose(model.coef_, [*truth.coef[:2], *levels - levels.mean()], rtol=1e-11 / gap)
+
+
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize(("rows", "columns", "rank"), [(80, 30, 30), (80, 30, 12), (20, 45, 8)])
 def test_fitted_values_and_rank_do_not_depend_on_units(rows, columns, rank, seed):

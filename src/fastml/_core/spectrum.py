@@ -77,12 +77,16 @@ def _is_clear_of_noise(spectrum: Spectrum, noise: Floats) -> bool:
 
 
 def _mixes_relations(matrix: Floats, noise: Floats, spectrum: Spectrum, count: int) -> bool:
-    """Whether some columns depend on others, and differ so in size that noise blurs how."""
+    """Whether some columns depend on others, and noise blurs how.
+
+    It does if the columns differ much in size, or if others nearly depend on each other.
+    """
     live = int(np.count_nonzero(noise))
     if len(spectrum.values) >= min(count, live) or len(matrix) < live:
         return False
     norms = column_norms(matrix)[noise > 0]
-    return bool(noise.max() / norms.min() > 1e-9 * (norms.min() / norms.max()))
+    smallest = min(norms.min(), 300 * spectrum.values.min(initial=np.inf))
+    return bool(noise.max() / smallest > 1e-9 * (smallest / norms.max()))
 
 
 def _peel_without_noise(matrix: Floats, noise: Floats, count: int) -> Spectrum:
@@ -126,7 +130,9 @@ def _peel(matrix: Floats, noise: Floats, count: int) -> Spectrum:
         rest, basis = rest[taken:], basis[:, taken:]
         rest -= (rest @ right.T) @ right
         rest[:, column_norms(rest) <= noise] = 0
-        rest -= (rest @ right.T) @ right
+        # `right` is orthonormal to 10 digits only, and large values magnify what one pass leaves.
+        for _ in range(2):
+            rest -= (rest @ right.T) @ right
     return Spectrum(left, values, right)
 
 

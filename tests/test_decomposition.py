@@ -105,6 +105,15 @@ def test_a_few_components_of_large_data(shape, solver, dtype):
     assert_allclose(np.abs(np.vecdot(pca.components_, axes[:4])), 1, tolerance)
 
 
+@pytest.mark.parametrize("shape", [(200, 150), (150, 200)])
+@pytest.mark.parametrize(("dtype", "unit"), [("f4", 1e4), ("f8", 1e10)])
+def test_the_randomized_noise_variance_survives_a_large_column(shape, dtype, unit, rng):
+    X = rng.standard_normal(shape).astype(dtype)
+    X[:, 0] *= unit
+    pca = PCA(1, svd_solver="randomized", random_state=0).fit(X)
+    assert_allclose(pca.noise_variance_, PCA(1).fit(X).noise_variance_, rtol=1e-5)
+
+
 def test_the_randomized_solver_follows_its_seed_and_rounds():
     X = np.random.default_rng(0).standard_normal((100, 120))
 

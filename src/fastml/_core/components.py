@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from fastml._core.centred import Centred
+from fastml._core.centred import Centred, block_height, spans
 from fastml._core.cholesky import probes
 from fastml._core.eigen import leading_eigenpairs
 from fastml._core.parameters import Random
@@ -32,7 +33,7 @@ def exact_components(data: Centred, wanted: int | float) -> Components:
     total, noise = _norm(norms), arithmetic_noise(norms, data.count)
     if isinstance(wanted, int) and wanted < data.largest_rank:
         spectrum = decompose(matrix, noise, wanted)
-        if (rest := _rest(spectrum.values, total)) > np.sqrt(SPAN) * total:
+        if _is_resolved(rest := _rest(spectrum.values, total), total, np.float64):
             return Components(spectrum.right(), spectrum.values, rest)
     # What is left is too small to find by subtraction, or it takes every value to know the count.
     spectrum = decompose(matrix, noise, data.largest_rank)
@@ -60,7 +61,9 @@ def random_components(
     image = image.astype(np.float64, copy=False)
     spectrum = decompose(image, arithmetic_noise(column_norms(image), width), count)
     axes = spectrum.right() if data.is_wide else spectrum.left.T @ basis.T
-    return _complete(axes, unit * spectrum.values, count, unit * _rest(spectrum.values, total))
+    if not _is_resolved(rest := _rest(spectrum.values, total), total, rows.dtype):
+        rest = _measure_rest(rows, axes.astype(rows.dtype))
+    return _complete(axes, unit * spectrum.values, count, unit * rest)
 
 
 def _from_products(data: Centred, wanted: int | float) -> Components | None:
@@ -80,7 +83,7 @@ def _from_products(data: Centred, wanted: int | float) -> Components | None:
         return None
     if count == data.features:
         return Components(axes, values, 0.0)
-    is_resolved = rest > total * np.sqrt(_SINGLE_SPAN if is_single else SPAN)
+    is_resolved = _is_resolved(rest, total, data.rows.dtype)
     return Components(axes, values[:count], rest) if is_resolved else None
 
 
@@ -107,6 +110,17 @@ def _complete(axes: Floats, values: Floats, count: int, rest: float) -> Componen
 def _rest(values: Floats, total: float) -> float:
     """The norm that is left of `total` without these singular values."""
     return total * float(np.sqrt(max(0, 1 - (_norm(values) / (total or 1)) ** 2)))
+
+
+def _is_resolved(rest: float, total: float, dtype: DTypeLike) -> bool:
+    """Whether subtracting squares of this type left enough digits in `_rest`."""
+    return bool(rest > total * np.sqrt(_SINGLE_SPAN if dtype == np.float32 else SPAN))
+
+
+def _measure_rest(rows: Floats, axes: Floats) -> float:
+    """The norm of what the axes leave of the rows."""
+    blocks = (rows[span] for span in spans(len(rows), max(64, block_height(rows.shape[1]))))
+    return _norm(np.array([_frobenius(block - block @ axes.T @ axes) for block in blocks]))
 
 
 def _frobenius(rows: Floats) -> float:

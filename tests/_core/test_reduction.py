@@ -8,6 +8,8 @@ from fastml.linear_model import LinearRegression
 
 import rational
 
+pytestmark = pytest.mark.kernel
+
 
 def one_hot(rng, X):
     return [np.eye(size)[rng.integers(size, size=len(X))] for size in (3, 4)]
@@ -41,11 +43,14 @@ def test_weak_directions_keep_their_singular_values(extra, by_products, rng):
     assert_allclose(reduced.columns.T @ reduced.targets, X.T @ y, rtol=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_two_passes_solve_nearly_repeated_columns_as_well_as_qr(seed):
-    X, y = design(nearly_repeated, np.random.default_rng(seed))
-    exact = rational.Fit(X, y[:, 0]).coef
-    basis, triangle = np.linalg.qr(X - X.mean(axis=0))
-    by_qr = np.linalg.solve(triangle, basis.T @ (y - y.mean()))[:, 0]
-    ours = LinearRegression().fit(X, y[:, 0]).coef_
-    assert np.abs(ours / exact - 1).max() <= 10 * np.abs(by_qr / exact - 1).max()
+def test_two_passes_solve_nearly_repeated_columns_as_well_as_qr(rng):
+    lost_digits = []
+    for _ in range(12):  # either may be lucky on one sample
+        X, y = design(nearly_repeated, rng)
+        exact = rational.Fit(X, y[:, 0]).coef
+        basis, triangle = np.linalg.qr(X - X.mean(axis=0))
+        by_qr = np.linalg.solve(triangle, basis.T @ (y - y.mean()))[:, 0]
+        ours = LinearRegression().fit(X, y[:, 0]).coef_
+        errors = np.abs([ours, by_qr] / exact - 1).max(axis=1)
+        lost_digits.append(np.log10(errors[0] / errors[1]))
+    assert np.mean(lost_digits) < 0.6, lost_digits

@@ -127,3 +127,16 @@ def test_groups_reach_the_splitter():
 def test_one_row_is_refused():
     with pytest.raises(ValueError, match="needs 2 rows"):
         RidgeCV().fit([[1]], [1])
+
+
+@pytest.mark.parametrize("size", [1e3, 1e5, 1e7, 1e10, 1e15])
+@pytest.mark.parametrize("targets", [1, 2])
+def test_the_only_row_with_a_value_in_a_large_column_is_left_out_exactly(size, targets):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.standard_normal((30, 3)), size * (np.arange(30) == 7)])
+    y, weights = rng.standard_normal((30, targets)), rng.integers(1, 4, 30)
+    model = RidgeCV(store_cv_results=True).fit(X, y, weights)
+    for column, alpha in enumerate(model.alphas):
+        refit = rational.Fit(X, y[:, -1], alpha, weights * (np.arange(30) != 7))
+        expected = weights[7] * (y[7, -1] - refit.predict(X[[7]])[0]) ** 2
+        assert model.cv_results_[7, -1, column] == pytest.approx(expected, rel=1e-6)

@@ -93,7 +93,7 @@ cdef inline void scan_chosen(
 
 
 cdef inline Py_ssize_t golden_stride(Py_ssize_t count) noexcept nogil:
-    """A step near 0.618 of the count, which visits every residue."""
+    """A step under the count and near 0.618 of it, which visits every residue."""
     cdef Py_ssize_t stride = <Py_ssize_t>(0.618 * count)
     cdef Py_ssize_t a = 0
     cdef Py_ssize_t b
@@ -102,7 +102,7 @@ cdef inline Py_ssize_t golden_stride(Py_ssize_t count) noexcept nogil:
         a, b = count, stride
         while b:
             a, b = b, a % b
-    return stride
+    return stride % count
 
 
 cdef inline bint is_doubtful(

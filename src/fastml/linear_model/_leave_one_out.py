@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml._core.centred import block_height, spans
-from fastml._core.spectrum import column_norms
+from fastml._core.centred import Centred, block_height, spans
+from fastml._core.spectrum import EPSILON, column_norms
 from fastml._core.types import Array, Floats, Indices
 from fastml.linear_model._squares import Decomposition, residuals
 
@@ -82,13 +82,28 @@ def leave_one_out(
     fit = _LeastSquares(problem, alphas)
     values, coordinates = problem.values[:, None], problem.coordinates
     damping = np.where(fit.used[:, None], alphas / values, -values) / (values + alphas / values)
+    # The basis' own rounding adds to each slack, and must stay a small part of it.
+    blur = 1e7 * EPSILON * (problem.reduced.condition or 1) * np.abs(damping).max(axis=0, initial=0)
     for rows in _all_rows(fit):
         slack = np.square(rows.basis) @ damping + rows.slack[:, None]
+        is_lost = (slack < blur).any(axis=1)
+        if is_lost.any():
+            for row in rows.indices[is_lost]:
+                yield row[None], slice(None), _refit(problem.data, row, alphas)
+            rows, slack = rows.pick(~is_lost), slack[~is_lost]
         for targets in spans(coordinates.shape[1], block_height(fit.height * len(alphas))):
             errors = np.tensordot(rows.basis, coordinates[:, targets, None] * damping[:, None], 1)
             errors += rows.residuals[:, targets, None]
             errors /= slack[:, None]
             yield rows.indices, targets, errors
+
+
+def _refit(data: Centred, row: int, alphas: Floats) -> Floats:
+    """The errors of a row that alone decides a weight which the penalty hardly touches."""
+    others = data.subset(np.delete(np.arange(data.count), row))
+    gaps = np.append(data.rows[row], data.targets[row]) - others.origin - others.remainder
+    problem, block = Decomposition(others), gaps[None] * data.roots[row]
+    return np.stack([residuals(block, problem.solve(alpha)) for alpha in alphas], axis=2)
 
 
 def _all_rows(fit: _LeastSquares) -> Iterator[_Rows]:

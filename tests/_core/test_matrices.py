@@ -326,3 +326,19 @@ def test_many_paired_rows_of_every_magnitude(width, p, dtype, rng):
     expected = reference.minkowski(X.astype(float) - Y, np.zeros((1, width)), p).ravel()
     found = paired_distances(X, Y, metric="minkowski", p=p)
     assert_allclose(found, expected, rtol=reference.TOLERANCE[dtype])
+
+
+@pytest.mark.parametrize("width", [1, 3, 8, 45])
+def test_the_cosines_of_one_row_are_those_in_a_whole_matrix(width, dtype, rng):
+    X, reach = rng.normal(size=(60, width)), np.finfo(dtype).maxexp - 20
+    X[1:20] = X[0] + X[1:20] * np.logspace(-6, 0, 19)[:, None]  # ever less close to the first
+    X[20:24] = np.outer([0, 0, -1, 4], X[0])
+    X = np.ldexp(X, rng.choice([-reach, 0, reach], (60, 1))).astype(dtype)
+    whole = cdist(X, X.copy(), "cosine")
+    for row in 0, 20, 40:
+        found = cdist(X[[row]], X, "cosine")[0]
+        assert_array_equal(cdist(X, X[[row]], "cosine")[:, 0], found)
+        assert_allclose(found, whole[row], rtol=50 * np.finfo(dtype).eps)
+    X[-1, -1] = np.nan
+    with pytest.raises(ValueError, match="XB contains NaN at row 59"):
+        cdist(X[:1], X, "cosine")

@@ -23,7 +23,7 @@ from fastml._core.metric import (
 from fastml._core.threads import chunk_count, run, run_chunks, split
 from fastml._core.types import Data, Floats
 from fastml._core.validation import check_rows, column_names
-from fastml._kernels import FLOAT_TYPES, matrix
+from fastml._kernels import FLOAT_TYPES, matrix, transform
 
 _TOO_LARGE = (
     "Take it in pieces with fastml.metrics.pairwise_distances_chunked, "
@@ -32,7 +32,7 @@ _TOO_LARGE = (
 _BATCH, _PANEL = 48, 64  # blocks of these multiples hold whole tiles on every target
 _THIN = 16  # rows, against which the other side is transformed a piece at a time
 _SMALL_VALUES = 50_000
-_PIECE_BYTES = 1 << 18
+_PIECE_BYTES = 1 << 21  # with less, threads would spend their time waiting for the GIL
 # The kernels check these metrics' rows while they are in the cache. Others need that done first.
 _SELF_CHECKING = DEFINITIONS.keys() - {"seuclidean", "mahalanobis", "haversine", "precomputed"}
 _AS_THEY_ARE = {  # the metrics that, without parameters, are an order and a final map
@@ -97,6 +97,7 @@ class Pairs:
         if isinstance(self.metric, Precomputed):
             check_distances(samples[0], names[0], self.shape[1])
         self._samples = samples
+        self._is_plain_cosine = plain and metric == "cosine" and not params
         self._steady = isinstance(metric, Metric)  # a fitted model's, with one value for a pair
 
     @cached_property
@@ -112,6 +113,8 @@ class Pairs:
         """All the distances."""
         out, metric = self._result(self.shape, out), self.metric
         transformed = isinstance(metric, Metric) and metric.transform and metric.final != Final.ARC
+        if self._is_plain_cosine and min(self.shape) == 1 < max(self.shape):
+            return self._cosines(out)
         if transformed and min(self.shape) <= _THIN < max(self.shape) // 64:
             return self._thin(cast(Metric, metric), out)
         return self._rows(self.X, out)
@@ -178,6 +181,15 @@ class Pairs:
         except ValueError:
             self.check_finite()  # the likelier cause
             raise
+
+    def _cosines(self, out: Floats) -> Floats:
+        """Fill a matrix of one row or column, in one pass over the other side."""
+        side = int(self.shape[0] == 1)
+        many = self._samples[side]
+        task = partial(transform.cosines, many, self.X if side else self.Y, out)
+        if not all(run_chunks(task, len(many), 2 + many.shape[1] / 10, self.n_jobs)):
+            self.check_finite()
+        return out
 
     def _thin(self, metric: Metric, out: Floats) -> Floats:
         """Fill a thin matrix, whose long side takes less time to transform than to store."""

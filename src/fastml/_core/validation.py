@@ -94,7 +94,9 @@ def as_array(data: Data, name: str) -> Array:
 def column_names(data: Data) -> list[Any] | None:
     """The names of a pandas or polars frame's columns."""
     columns = getattr(data, "columns", None)
-    return None if columns is None else list(columns)
+    if columns is None:
+        return None
+    return columns.tolist() if hasattr(columns, "tolist") else list(columns)
 
 
 def largest_magnitude(array: Floats) -> float:
@@ -141,7 +143,7 @@ def copy_as(array: Array, dtype: DTypeLike) -> Array:
     width = array[0].size
     by_column = array.ndim == 2 and abs(array.strides[0]) < abs(array.strides[1])  # as in a frame
     is_clean = array.dtype == dtype and array.flags.f_contiguous and array.flags.aligned
-    height = max(_CACHED // width, 16)
+    height = max(_CACHED // width, 64)
 
     def copy_rows(start: int, stop: int) -> None:
         if not by_column:
@@ -181,6 +183,8 @@ def _reject_dates(data: Data, name: str) -> None:
 def _unboxed(data: Data) -> Data:
     """numpy would make an object of each cell of a pandas frame with flags or nullable columns."""
     if hasattr(data, "iloc") and data.ndim == 2:
+        if data.shape[1] > 200 and data.iloc[:0].to_numpy().dtype.kind in "biuf":
+            return data  # without listing so many types
         types = [getattr(dtype, "numpy_dtype", dtype) for dtype in set(data.dtypes)]
         if types and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in types):
             return data.to_numpy(np.float32 if np.result_type(*types) == np.float32 else np.float64)

@@ -59,11 +59,20 @@ cdef inline void deal_out(const real* rows, int width, vec* group) noexcept nogi
         group[feature] = dealt[feature]
 
 
-cdef inline void pack_short(const real* rows, Py_ssize_t width, vec* group) noexcept nogil:
-    """Pack LANES adjacent rows that are shorter than a vector, reading up to a vector beyond."""
+cdef inline void pack_adjacent(
+    const real* rows, Py_ssize_t width, Py_ssize_t ahead, vec* group
+) noexcept nogil:
+    """Pack LANES adjacent rows. It reads a whole vector from the start of each."""
+    cdef const real* sources[LANES]
+    cdef const real* later[LANES]
     cdef vec[LANES] square
     cdef int lane
-    if width == 1:
+    if width >= LANES:
+        for lane in range(LANES):
+            sources[lane] = rows + lane * width
+            later[lane] = rows + (lane + ahead) * width
+        pack_group(sources, later, width, group)
+    elif width == 1:
         deal_out(rows, 1, group)
     elif width == 2:
         deal_out(rows, 2, group)
@@ -95,12 +104,12 @@ cdef inline void pack(
     cdef const real* sources[LANES]
     cdef const real* later[LANES]
     cdef Py_ssize_t ahead = PANEL if width * sizeof(real) <= 256 else LANES  # rows
+    cdef Py_ssize_t adjacent = 0 if chosen else min(groups, (count - LANES // width) // LANES)
     cdef Py_ssize_t group, row
     cdef int lane
-    for group in range(groups):
-        if width < LANES and not chosen and (count - (group + 1) * LANES) * width >= LANES:
-            pack_short(rows + group * LANES * width, width, out + group * width)
-            continue
+    for group in range(adjacent):
+        pack_adjacent(rows + group * LANES * width, width, ahead, out + group * width)
+    for group in range(max(adjacent, 0), groups):
         for lane in range(LANES):
             row = min(group * LANES + lane, count - 1)
             sources[lane] = rows + (chosen[row] if chosen else row) * width

@@ -11,5 +11,8 @@ def directions(
 ) -> bool:
     """Unit vectors along `(x - x @ shares) * factors`, and a last column that marks zero rows."""
 
+def cosines(X: Floats, unit: Floats, out: Floats, start: int, stop: int) -> bool:
+    """Cosine distances from one result of `directions`, without storing the rows' own."""
+
 def sphere(X: Floats, out: Floats, start: int, stop: int) -> bool:
     """Unit vectors in three dimensions, from latitudes and longitudes in radians."""

@@ -10,7 +10,8 @@ from numpy cimport ndarray
 
 from fastml._kernels.arrays cimport doubles, reals, scratch
 from fastml._kernels.extent cimport largest_magnitude
-from fastml._kernels.metric cimport ASIDE
+from fastml._kernels.metric cimport ASIDE, HALF, Metric, make_metric
+from fastml._kernels.pair cimport pair_distance
 from fastml._kernels.simd cimport DOUBLES, dot, load_wide, real, splat_wide, sum_wide, wide
 
 cnp.import_array()
@@ -191,6 +192,62 @@ def directions(
             if not (share or factor) and plain_direction(rows + row * width, width, result):
                 continue
             finite &= direction(rows + row * width, width, share, heaviest, factor, values, result)
+    return finite
+
+
+cdef struct Dots:
+    double square
+    double product
+
+
+cdef inline Dots dots(const real* row, const real* other, Py_ssize_t width) noexcept nogil:
+    cdef wide squares = splat_wide(0)
+    cdef wide products = splat_wide(0)
+    cdef Dots found = Dots(0, 0)
+    cdef Py_ssize_t index
+    cdef wide values
+    if width >= DOUBLES:
+        for index in range(width // DOUBLES):
+            values = load_wide(row + index * DOUBLES)
+            squares += values * values
+            products += values * load_wide(other + index * DOUBLES)
+        found = Dots(sum_wide(squares), sum_wide(products))
+    index = width - width % DOUBLES
+    while index < width:
+        found.square += <double>row[index] * row[index]
+        found.product += <double>row[index] * other[index]
+        index += 1
+    return found
+
+
+def cosines(
+    ndarray X not None, ndarray unit not None, ndarray out not None, Py_ssize_t start,
+    Py_ssize_t stop,
+):
+    cdef const real* rows = reals(X)
+    cdef const real* query = reals(unit)
+    cdef real* distances = reals(out)
+    cdef Py_ssize_t width = X.shape[1]
+    cdef Metric metric = make_metric(2, HALF, width + 1)
+    cdef list owner = []
+    cdef double* values = <double*>scratch(owner, width * sizeof(double))
+    cdef real* result = <real*>scratch(owner, (width + 1) * sizeof(real))
+    cdef bint finite = True
+    cdef const real* row
+    cdef Py_ssize_t index
+    cdef double distance
+    cdef Dots found
+    with nogil:
+        for index in range(start, stop):
+            row = rows + index * width
+            found = dots(row, query, width)
+            distance = 1 - found.product / sqrt(found.square)
+            # Between close directions the subtraction would cancel too many digits.
+            if not (distance > 0.03 and 1e-280 < found.square < 1e280):
+                if not plain_direction(row, width, result):
+                    finite &= direction(row, width, NULL, 0, NULL, values, result)
+                distance = pair_distance(&metric, query, result)
+            distances[index] = min(distance, 2.0)
     return finite
 
 

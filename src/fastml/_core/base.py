@@ -38,7 +38,7 @@ class Estimator(Routed):
     feature_names_in_: Array
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments, by name."""
+        """The constructor's arguments, by name. None is an estimator, so `deep` has no effect."""
         return {name: getattr(self, name) for name in self._defaults()}
 
     def set_params(self, **params: Any) -> Self:
@@ -183,7 +183,10 @@ class Transformer(Estimator):
         return self
 
     def get_feature_names_out(self, input_features: Iterable[str] | None = None) -> Array:
-        """The names of the columns that `transform` returns. Unnamed inputs are x0, x1, ..."""
+        """The names of the columns that `transform` returns.
+
+        `input_features` names those that it takes: by default as in `fit`, or else x0, x1, ...
+        """
         self._require_fit()
         fitted = getattr(self, "feature_names_in_", None)
         given = fitted if input_features is None else input_features

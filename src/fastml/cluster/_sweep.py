@@ -13,12 +13,23 @@ from fastml.metrics import silhouette_score
 
 
 class Sweep(NamedTuple):
-    """The results of `sweep_k`, each with an entry for every k."""
+    """The results of `sweep_k`, each with an entry for every k.
+
+    Attributes
+    ----------
+    ks : array
+        The numbers of clusters, in the order given.
+    models : list of fitted `KMeans`
+    dissimilarity : array
+        Each model's inertia, which always favours more clusters.
+    silhouette : array
+        Each model's `silhouette_score`. It is NaN for one cluster, or one for each row.
+    """
 
     ks: Indices
     models: list[KMeans]
-    dissimilarity: Floats  # each model's inertia, which always favours more clusters
-    silhouette: Floats  # NaN where there is none: for one cluster, or one for each row
+    dissimilarity: Floats
+    silhouette: Floats
 
     @property
     def best(self) -> KMeans:
@@ -29,7 +40,7 @@ class Sweep(NamedTuple):
 
 
 def sweep_k(X: Data, ks: Iterable[int], *, sample_size: int | None = None, **params: Any) -> Sweep:
-    """Fit `KMeans(k, **params)` for each k, and score it.
+    """Fit `KMeans(k, **params)` for each k in `ks`, and score it.
 
     The silhouette takes time in the square of the rows. `sample_size` limits it to so many, the
     same for every k.

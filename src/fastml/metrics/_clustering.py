@@ -19,6 +19,8 @@ from fastml._kernels import silhouette
 def variability(X: Data, labels: Data, *, sample_weight: Data = None) -> Floats:
     """Each cluster's sum of squared distances to its mean, in the order of the sorted labels.
 
+    `labels` holds the cluster of each row of X, and a `sample_weight` counts as repeats of its row.
+
     Examples
     --------
     >>> variability([[0], [2], [10], [16]], ["b", "b", "a", "a"])
@@ -39,7 +41,7 @@ def variability(X: Data, labels: Data, *, sample_weight: Data = None) -> Floats:
 
 
 def dissimilarity(X: Data, labels: Data, *, sample_weight: Data = None) -> float:
-    """The total of `variability`, which k-means tries to make small."""
+    """The total of `variability` for the same arguments, which k-means tries to make small."""
     return float(variability(X, labels, sample_weight=sample_weight).sum())
 
 
@@ -55,7 +57,14 @@ def silhouette_samples(
 
     That is (b - a) / max(a, b), where a is the row's mean distance to the rest of its cluster and
     b its mean distance to the nearest other cluster. A row alone in its cluster scores 0.
-    `metric` and `kwds` are as for `pairwise_distances`.
+
+    Parameters
+    ----------
+    X : array of shape (n, d), or (n, n) with `metric="precomputed"`
+    labels : array of shape (n,)
+        The cluster of each row. There must be from 2 to n - 1 clusters.
+    metric, n_jobs, **kwds
+        As for `pairwise_distances`.
 
     Examples
     --------
@@ -93,7 +102,17 @@ def silhouette_score(
     random_state: Seed = None,
     **kwds: Any,
 ) -> float:
-    """The mean of `silhouette_samples`: over all rows, or among `sample_size` random ones."""
+    """The mean of `silhouette_samples`.
+
+    Parameters
+    ----------
+    X, labels, metric, **kwds
+        As for `silhouette_samples`. `kwds` may hold `n_jobs`.
+    sample_size : int, at least 3, optional
+        Score only so many random rows, among themselves. The time grows with its square.
+    random_state : int, RandomState, Generator or None
+        The source of that sample.
+    """
     if sample_size is not None:
         size = check_integer("sample_size", sample_size, minimum=3)
         rows = check_rows(X)
@@ -107,6 +126,8 @@ def silhouette_score(
 
 def adjusted_rand_score(labels_true: Data, labels_pred: Data) -> float:
     """How alike two clusterings are: 1 if they differ only in names, and about 0 by chance.
+
+    `labels_true` and `labels_pred` each hold the cluster of every sample, and may change places.
 
     Examples
     --------

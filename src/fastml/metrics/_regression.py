@@ -1,8 +1,4 @@
-"""Scores for real targets, of shape (n_samples,) or (n_samples, n_targets).
-
-`multioutput` says how the targets' scores are combined: "uniform_average", "raw_values" for an
-array of them, or a weight for each target.
-"""
+"""Scores for real targets."""
 
 from typing import Any
 
@@ -19,6 +15,16 @@ def mean_absolute_error(
 ) -> Any:
     """The mean of `abs(y_true - y_pred)`.
 
+    Parameters
+    ----------
+    y_true, y_pred : arrays of shape (n_samples,) or (n_samples, n_targets)
+    sample_weight : array of shape (n_samples,), optional
+    multioutput : "uniform_average", "raw_values" or array of shape (n_targets,)
+        Whether to give the mean of the targets' scores, an array of them, or their mean with these
+        weights.
+
+    Examples
+    --------
     >>> mean_absolute_error([1, 2, 6], [1, 4, 2])
     2.0
     """
@@ -29,6 +35,8 @@ def mean_squared_error(
     y_true: Data, y_pred: Data, *, sample_weight: Data = None, multioutput: Data = "uniform_average"
 ) -> Any:
     """The mean of `(y_true - y_pred) ** 2`.
+
+    The parameters are those of `mean_absolute_error`.
 
     >>> mean_squared_error([1, 2], [2, 5])
     5.0
@@ -41,6 +49,8 @@ def root_mean_squared_error(
     y_true: Data, y_pred: Data, *, sample_weight: Data = None, multioutput: Data = "uniform_average"
 ) -> Any:
     """The square root of each target's mean squared error, even where that would overflow.
+
+    The parameters are those of `mean_absolute_error`.
 
     >>> root_mean_squared_error([0, 0], [1, 7])
     5.0
@@ -60,7 +70,8 @@ def r2_score(
     """The share of the variance of `y_true` that `y_pred` explains: 1 at best, 0 for the mean.
 
     A constant `y_true` scores 1 if it is predicted exactly and otherwise 0, or NaN and -inf with
-    `force_finite=False`. `multioutput` may also be "variance_weighted".
+    `force_finite=False`. The other parameters are those of `mean_absolute_error`, and `multioutput`
+    may also be "variance_weighted", which weighs each target by its variance.
 
     >>> r2_score([0, 2, 4], [1, 2, 3])
     0.75

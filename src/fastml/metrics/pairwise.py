@@ -70,7 +70,17 @@ def euclidean_distances(
     squared: bool = False,
     X_norm_squared: Data = None,
 ) -> Floats:
-    """`pairwise_distances` for p = 2, or their squares. The norms are accepted, but not needed."""
+    """`pairwise_distances` for p = 2.
+
+    Parameters
+    ----------
+    X, Y : arrays of shape (n, d) and (m, d)
+        Y defaults to X.
+    squared : bool
+        Whether to give the squares of the distances.
+    X_norm_squared, Y_norm_squared
+        Accepted as in scikit-learn. Distances come from differences, so these have no effect.
+    """
     return pairwise_distances(X, Y, squared=squared)
 
 
@@ -90,7 +100,9 @@ def haversine_distances(X: Data, Y: Data = None) -> Floats:
 
 
 def paired_distances(X: Data, Y: Data, *, metric: MetricLike = "euclidean", **kwds: Any) -> Floats:
-    """The distance from each row of X to the same row of Y, for any metric.
+    """The distance from each row of X to the same row of Y.
+
+    `metric` and `kwds` are as for `pairwise_distances`.
 
     Examples
     --------
@@ -110,7 +122,22 @@ def pairwise_distances_argmin_min(
 ) -> tuple[Indices, Floats]:
     """For each row of X, the nearest row of Y (the first, of equals) and its distance.
 
-    No matrix is formed. With `axis=0`, X and Y change places.
+    No matrix is formed.
+
+    Parameters
+    ----------
+    X, Y : arrays of shape (n, d) and (m, d)
+    axis : 1 or 0
+        With 0, X and Y change places.
+    metric : str or callable
+        As for `pairwise_distances`.
+    metric_kwargs : dict, optional
+        The metric's parameters.
+
+    Returns
+    -------
+    indices : array of shape (n,)
+    distances : array of shape (n,)
 
     Examples
     --------
@@ -139,7 +166,7 @@ def pairwise_distances_argmin(
     metric: MetricLike = "euclidean",
     metric_kwargs: Mapping[str, Any] | None = None,
 ) -> Indices:
-    """The first result of `pairwise_distances_argmin_min`."""
+    """The first result of `pairwise_distances_argmin_min`, for the same arguments."""
     return pairwise_distances_argmin_min(
         X, Y, axis=axis, metric=metric, metric_kwargs=metric_kwargs
     )[0]
@@ -159,6 +186,8 @@ def pairwise_distances_chunked(
 
     Parameters
     ----------
+    X, Y, metric, n_jobs, **kwds
+        As for `pairwise_distances`.
     reduce_func : callable, optional
         `reduce_func(strip, start)` is yielded in place of each strip. It returns None, or one or
         a tuple of sequences with an entry for each row of the strip.

@@ -47,7 +47,10 @@ class KFold:
             raise ValueError("random_state has no effect unless shuffle=True. Set both or neither.")
 
     def split(self, X: Data, y: Data = None, groups: Data = None) -> Iterator[Split]:
-        """The sorted indices of the training rows and of the test rows, for each fold."""
+        """The sorted indices of the training rows and of the test rows, for each fold.
+
+        y counts only in `StratifiedKFold`. `groups` has no effect, and brings a warning.
+        """
         count = count_samples(X=X, y=y, groups=groups)
         if self.n_splits > count:
             raise ValueError(f"n_splits={self.n_splits} is more than n_samples={count}. Lower it.")
@@ -59,7 +62,7 @@ class KFold:
         return ((np.flatnonzero(~test), np.flatnonzero(test)) for test in tests)
 
     def get_n_splits(self, X: Data = None, y: Data = None, groups: Data = None) -> int:
-        """The number of folds."""
+        """The number of folds, whatever the arguments."""
         return self.n_splits
 
     def __repr__(self) -> str:
@@ -86,6 +89,8 @@ class KFold:
 
 class StratifiedKFold(KFold):
     """`KFold` in which every fold has the same share of each class of y, to within one row.
+
+    The parameters are those of `KFold`.
 
     Examples
     --------
@@ -135,7 +140,7 @@ class _GivenSplits:
 
 
 def check_cv(cv: Any = 5, y: Data = None, *, classifier: bool = False) -> Splitter:
-    """A splitter from a number of folds (None is 5), a splitter, or (train, test) pairs.
+    """A splitter from `cv`: a number of folds (None is 5), a splitter, or (train, test) pairs.
 
     A number gives stratified folds if `classifier` is true and y holds class labels.
 

@@ -32,6 +32,7 @@ def train_test_split(
 
     Parameters
     ----------
+    *arrays : arrays, lists or frames of one length
     test_size, train_size : a share between 0 and 1, or a number of rows
         One defaults to what the other leaves, and with neither the test set is a quarter.
     random_state : int, RandomState, Generator or None

@@ -101,7 +101,11 @@ class NeighborsModel(Estimator):
         *,
         where: Data = None,
     ) -> Any:
-        """`kneighbors` as a SciPy CSR matrix of ones, or of distances if `mode="distance"`."""
+        """`kneighbors` as a SciPy CSR matrix of shape (m, n_samples_fit_).
+
+        Its entries are ones if `mode` is "connectivity", and distances if it is "distance". The
+        other parameters are those of `kneighbors`.
+        """
         check_mode(mode)
         distances, indices = self.kneighbors(X, n_neighbors, where=where)
         starts = np.arange(0, indices.size + 1, indices.shape[1])

@@ -71,6 +71,13 @@ class KNeighborsClassifier(NeighborsPredictor, Classifier):
     n_neighbors, algorithm, leaf_size, p, metric, metric_params, n_jobs
         As for `NearestNeighbors`.
 
+    Attributes
+    ----------
+    classes_ : array
+        The distinct labels, sorted.
+    n_samples_fit_, effective_metric_, effective_metric_params_
+        As for `NearestNeighbors`.
+
     Examples
     --------
     >>> model = KNeighborsClassifier(3, weights="distance").fit([[0], [3], [4]], ["a", "b", "b"])

@@ -149,7 +149,9 @@ class KNeighborsClassifierCV(_Tuned, KNeighborsClassifier):
     Attributes
     ----------
     n_neighbors_ : int
+        The best k, which the model then uses.
     best_score_ : float
+        Its mean score.
     scores_ : array with the mean score of each k
     cv_results_ : dict of arrays, under the names that `GridSearchCV` gives them
 
@@ -165,7 +167,10 @@ class KNeighborsClassifierCV(_Tuned, KNeighborsClassifier):
 
 
 class KNeighborsRegressorCV(_Tuned, KNeighborsRegressor):
-    """`KNeighborsRegressor` with the k that scores best: see `KNeighborsClassifierCV`.
+    """`KNeighborsRegressor` with the k that scores best in cross-validation.
+
+    The parameters and attributes are those of `KNeighborsClassifierCV`, but folds are not
+    stratified.
 
     Examples
     --------

@@ -42,6 +42,13 @@ class NearestNeighbors(NeighborsModel):
     n_jobs : int, optional
         The most threads to use. The default is `fastml.get_num_threads()`.
 
+    Attributes
+    ----------
+    n_samples_fit_ : int
+        The number of fitted rows.
+    effective_metric_, effective_metric_params_
+        The metric in use and its parameters: "minkowski" with p = 2 becomes "euclidean", say.
+
     Examples
     --------
     >>> model = NearestNeighbors(n_neighbors=2).fit([[0, 0], [3, 4], [0, 1]])
@@ -87,8 +94,8 @@ class NearestNeighbors(NeighborsModel):
     ) -> Any:
         """The fitted rows whose distance from each row of X is at most the radius.
 
-        `radius` is one number, or one for each query. X and `where` are as for `kneighbors`, and
-        so is the order of the results, whatever `sort_results` is.
+        `radius` is one number or one for each query, and defaults to the model's. X and `where` are
+        as for `kneighbors`, and so is the order of the results, whatever `sort_results` is.
 
         Returns
         -------
@@ -119,7 +126,10 @@ class NearestNeighbors(NeighborsModel):
         *,
         where: Data = None,
     ) -> Any:
-        """`radius_neighbors` as a SciPy CSR matrix, with `mode` as for `kneighbors_graph`."""
+        """`radius_neighbors` as a SciPy CSR matrix of shape (m, n_samples_fit_).
+
+        `mode` is as for `kneighbors_graph`. The other parameters are those of `radius_neighbors`.
+        """
         check_mode(mode)
         found = self._within(X, radius, where)
         starts = np.append(0, found.counts.cumsum())
@@ -151,6 +161,11 @@ class KNeighborsTransformer(NeighborsModel, Transformer):
         Whether the graph holds distances or ones. A graph of distances has one more neighbour,
         since each fitted row is its own nearest.
     n_neighbors, algorithm, leaf_size, metric, p, metric_params, n_jobs
+        As for `NearestNeighbors`.
+
+    Attributes
+    ----------
+    n_samples_fit_, effective_metric_, effective_metric_params_
         As for `NearestNeighbors`.
 
     Examples
@@ -212,9 +227,19 @@ def kneighbors_graph(
     include_self: bool | str = False,
     **params: Any,
 ) -> Any:
-    """`NearestNeighbors(**params).fit(X).kneighbors_graph(...)` among the rows of X.
+    """The graph from each row of X to its nearest rows, as a SciPy CSR matrix of shape (n, n).
 
-    `include_self` says whether a row may be its own neighbour; "auto" means for "connectivity".
+    Parameters
+    ----------
+    X : array of shape (n, d)
+    n_neighbors : int
+        The entries in each row of the graph.
+    mode : "connectivity" or "distance"
+        Whether the entries are ones or distances.
+    include_self : bool or "auto"
+        Whether a row may be its own neighbour. "auto" means only for "connectivity".
+    **params
+        Those of `NearestNeighbors`, such as `metric`, `p`, `metric_params` and `n_jobs`.
     """
     model = NearestNeighbors(n_neighbors=n_neighbors, **params).fit(X)
     return model.kneighbors_graph(_queries(X, mode, include_self), mode=mode)
@@ -228,7 +253,16 @@ def radius_neighbors_graph(
     include_self: bool | str = False,
     **params: Any,
 ) -> Any:
-    """As `kneighbors_graph`, for the rows within a radius."""
+    """The graph from each row of X to the rows near it, as a SciPy CSR matrix of shape (n, n).
+
+    Parameters
+    ----------
+    X : array of shape (n, d)
+    radius : float, or array of shape (n,)
+        The greatest distance of a neighbour.
+    mode, include_self, **params
+        As for `kneighbors_graph`.
+    """
     model = NearestNeighbors(**params).fit(X)
     return model.radius_neighbors_graph(_queries(X, mode, include_self), radius, mode)
 

@@ -1,5 +1,3 @@
-import threading
-
 import numpy as np
 import pytest
 import sklearn.linear_model
@@ -8,7 +6,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastml
 from fastml.exceptions import ConvergenceWarning
 from fastml.linear_model import LassoCV
-from fastml.linear_model._lasso_cv import _run_interruptibly
 
 pytestmark = pytest.mark.kernel
 
@@ -55,23 +52,3 @@ def test_all_the_folds_give_one_warning():
 def test_a_fold_without_weight_is_refused():
     with pytest.raises(ValueError, match="A fold has no rows with any weight"):
         LassoCV(cv=2).fit(*problem(20, 5), sample_weight=np.arange(20) < 10)
-
-
-@pytest.mark.usefixtures("three_threads")
-def test_ctrl_c_in_the_main_thread_ends_the_other_folds():
-    all_started = threading.Barrier(3, timeout=60)
-    ended = []
-
-    def endless(fold, checkpoint):
-        all_started.wait()
-        if threading.current_thread() is threading.main_thread():
-            raise KeyboardInterrupt
-        try:
-            while True:
-                checkpoint()
-        finally:
-            ended.append(fold)
-
-    with pytest.raises(KeyboardInterrupt):
-        _run_interruptibly(endless, [0, 1, 2], 3)
-    assert len(ended) == 2

@@ -1,6 +1,5 @@
 """The lasso's solver: centred data in the form that the kernel wants, and paths through it."""
 
-from collections.abc import Callable
 from numbers import Integral
 from typing import NamedTuple, Self
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from fastml._core.centred import LARGEST_SIDE, Centred
 from fastml._core.parameters import check_integer, check_number
+from fastml._core.threads import check_cancelled
 from fastml._core.types import Array, Data, Floats
 from fastml._core.warn import warn
 from fastml._kernels import lasso
@@ -76,12 +76,7 @@ class LassoProblem:
         return largest * np.geomspace(1, eps, check_integer("alphas", alphas, minimum=1))
 
     def solve(
-        self,
-        alphas: Floats,
-        stopping: Stopping,
-        target: int = 0,
-        start: Floats | None = None,
-        checkpoint: Callable[[], None] = lambda: None,
+        self, alphas: Floats, stopping: Stopping, target: int = 0, start: Floats | None = None
     ) -> Path:
         """The solution for each alpha in turn, each starting from the last."""
         coef = np.zeros(len(self._vectors)) if start is None else start.astype(np.float64)
@@ -95,7 +90,7 @@ class LassoProblem:
             target_square,
             self._from_products,
             coef,
-            checkpoint,
+            check_cancelled,
         )
         tolerance, weight = stopping.tol * target_square, self.total_weight
         coefs = np.empty((len(alphas), len(coef)))

@@ -1,7 +1,6 @@
 """The lasso that chooses its own penalty."""
 
-import threading
-from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -89,11 +88,8 @@ class LassoCV(LassoModel):
         splits = list(check_cv(self.cv).split(X, y, groups))
         problem = LassoProblem(data, many_alphas=True)
         alphas = problem.choose_alphas(self.alphas, self.eps)
-        folds = _run_interruptibly(
-            lambda split, checkpoint: _test_fold(data, split, alphas, stopping, checkpoint),
-            splits,
-            threads if data.rows.size > _SMALL else 1,
-        )
+        test = partial(_test_fold, data, alphas, stopping)
+        folds = run(test, splits, threads if data.rows.size > _SMALL else 1)
         errors = np.column_stack([errors for errors, _ in folds])
         best = int(errors.mean(axis=1).argmin())
         path = problem.solve(alphas[: best + 1], stopping)
@@ -112,37 +108,14 @@ class LassoCV(LassoModel):
 
 
 def _test_fold(
-    data: Centred, split: Any, alphas: Floats, stopping: Stopping, checkpoint: Callable[[], None]
+    data: Centred, alphas: Floats, stopping: Stopping, split: Any
 ) -> tuple[Floats, tuple[float, float]]:
     """The mean squared error for each alpha, and the path's shortfall."""
     seen, unseen = map(data.subset, split)
-    path = LassoProblem(seen, many_alphas=True).solve(alphas, stopping, checkpoint=checkpoint)
+    path = LassoProblem(seen, many_alphas=True).solve(alphas, stopping)
     coefs = path.coefs.T
     # The error is the spread of the residuals plus the square of their mean.
     offset = (unseen.origin - seen.origin) + (unseen.remainder - seen.remainder)
     squares = sum(np.square(residuals(block, coefs)).sum(axis=0) for _, block in unseen.blocks())
     bias = residuals(offset[None], coefs)[0]
     return squares / unseen.total_weight + np.square(bias), path.shortfall
-
-
-def _run_interruptibly(
-    task: Callable[[Any, Callable[[], None]], Any], items: list[Any], threads: int
-) -> list[Any]:
-    """`run` for long tasks. Ctrl-C reaches one thread, and the others' checkpoints pass it on."""
-    interrupted = threading.Event()
-
-    def checkpoint() -> None:
-        if interrupted.is_set():
-            raise KeyboardInterrupt
-
-    def guarded(item: Any) -> Any:
-        try:
-            return task(item, checkpoint)
-        except KeyboardInterrupt:
-            interrupted.set()
-            raise
-
-    try:
-        return run(guarded, items, threads)
-    finally:
-        interrupted.set()

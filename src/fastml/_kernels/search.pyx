@@ -444,6 +444,7 @@ cdef class Search:
         cdef Py_ssize_t k = distances.shape[1]
         cdef list doubtful = []
         cdef void* spare = scratch(self.owner, sorting_bytes(self.k)) if self.k > SORTED else NULL
+        cdef Py_ssize_t missing = 0
         cdef Py_ssize_t query, place
         with nogil:
             for query in range(self.count):
@@ -454,9 +455,11 @@ cdef class Search:
                 prefetch(neighbour + place + k - 1)
                 place = self.number(query) * k
                 if self.conclude(query, spare):
-                    self.copy_out(query, k, distance + place, neighbour + place)
+                    missing += k - self.copy_out(query, k, distance + place, neighbour + place)
                 else:
                     self.results[query].count = -1
+        if missing:  # a caller would use unwritten numbers as indices
+            raise ValueError("The input changed during the call. Let no other thread write to it.")
         for query in range(self.count):
             if self.results[query].count < 0:
                 doubtful.append(self.number(query))

@@ -176,11 +176,12 @@ cdef inline unsigned children_within(const vec* bounds, real limit) noexcept nog
 
 
 cdef inline int nearest_child(const vec* bounds, Py_ssize_t count) noexcept nogil:
+    """The last if none is least, as when another thread writes NaN to the input."""
     cdef vec least = splat(INFINITY)
     cdef int part
     for part in range(VECTORS):
         least = minimum(least, choose(first_lanes(count - part * LANES), bounds[part], least))
-    return lowest_bit(children_within(bounds, least_lane(least)))
+    return lowest_bit(children_within(bounds, least_lane(least)) | 1u << (count - 1))
 
 
 cdef inline void visit_child(Walk* walk, const Child* child) noexcept nogil:

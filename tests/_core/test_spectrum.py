@@ -26,3 +26,17 @@ def test_every_column_is_reproduced_to_its_own_size(rows, columns, rank, orders)
 
 def test_norms_of_any_size():
     assert_allclose(column_norms(np.outer([3, 4], [0, 1e-200, 1, 1e200])), [0, 5e-200, 5, 5e200])
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_values_that_overflow_are_refused():
+    matrix = np.random.default_rng(0).uniform(-1, 1, (9, 9)) * 1.7e308
+    with pytest.raises(ValueError, match="outside the range of float64"):
+        decompose(matrix, arithmetic_noise(column_norms(matrix), 9), 9)
+
+
+def test_columns_that_have_nearly_underflowed_are_noise_beside_the_others():
+    rng = np.random.default_rng(0)
+    matrix = rng.standard_normal((40, 40)) * np.repeat([1, 5e-324], 20)
+    spectrum = decompose(matrix, arithmetic_noise(column_norms(matrix), 40), 40)
+    assert_allclose(spectrum.values, np.linalg.svd(matrix[:, :20], compute_uv=False))

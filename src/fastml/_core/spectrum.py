@@ -4,7 +4,7 @@ LAPACK's errs by a rounding of the largest column, which can be all there is of 
 one errs in each column by that column's own noise.
 """
 
-from math import sqrt
+from math import inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ from fastml._core.types import Floats
 EPSILON = float(np.finfo(np.float64).eps)
 SPAN = 2.0**-18  # an eigenvalue this far under the largest still has 10 digits
 _SAFE = 1e60  # the squares of numbers within this factor of 1, and their squares, are in range
+_TINY = float(np.finfo(np.float64).tiny)  # smaller numbers lose digits, and are noise beside others
+_OUT_OF_RANGE = "The singular values of the data are outside the range of float64. Rescale it."
 
 
 class Spectrum(NamedTuple):
@@ -109,11 +111,15 @@ def _peel(matrix: Floats, noise: Floats, count: int) -> Spectrum:
     rest, basis = matrix, None
     while len(values) < count and rest.size:
         scaled, unit, gram = _row_products(rest)
-        if not gram.diagonal().any():
+        if not gram.diagonal().any() or (unit < _TINY and len(values)):
             break
+        if not unit < inf:
+            raise ValueError(_OUT_OF_RANGE)
         squares, vectors = leading_eigenpairs(gram, count - len(values))
         taken = np.count_nonzero(squares[: count - len(values)] > SPAN * squares[0])
         roots = np.sqrt(squares[:taken])
+        if not 0 < unit * float(roots[-1]) <= unit * float(roots[0]) < inf:
+            raise ValueError(_OUT_OF_RANGE)
         if taken == count:
             return Spectrum(vectors[:, :taken], unit * roots, scaled, vectors[:, :taken] / roots)
         if vectors.shape[1] < len(vectors):

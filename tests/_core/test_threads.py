@@ -208,3 +208,26 @@ def test_a_caller_does_the_shares_of_helpers_that_are_busy_elsewhere(threads):
         barrier.wait()
         other.result(HANG)
     assert workers == [threading.get_ident()] * 10
+
+
+SMALL_STACKS = """
+import threading
+import numpy as np, fastml
+from concurrent.futures import ThreadPoolExecutor
+from fastml.cluster import KMeans
+from fastml.neighbors import NearestNeighbors
+
+def work():
+    rng = np.random.default_rng(0)
+    deep = np.tile(2 ** np.linspace(-250, 250, 20_000)[:, None], 2)  # a tree of many levels
+    found = [NearestNeighbors().fit(X).kneighbors()[1] for X in (deep, rng.random((2000, 200)))]
+    return np.vstack(found).tobytes(), KMeans(40, max_iter=2, random_state=0).fit(deep).inertia_
+
+threading.stack_size(256 * 1024)
+fastml.set_num_threads(2)
+print(ThreadPoolExecutor().submit(work).result() == work())
+"""
+
+
+def test_threads_need_little_stack(python):
+    assert python(SMALL_STACKS).stdout.split() == ["True"]

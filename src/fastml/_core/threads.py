@@ -48,9 +48,9 @@ def thread_count(n_jobs: int | None) -> int:
     available = get_num_threads()
     if n_jobs is None:
         return available
-    if check_integer("n_jobs", n_jobs) == 0:
+    if (wanted := check_integer("n_jobs", n_jobs)) == 0:
         raise ValueError("n_jobs=0 means no threads. Use None or -1 for all, or a positive count.")
-    return min(n_jobs, available) if n_jobs > 0 else max(1, available + 1 + n_jobs)
+    return min(wanted, available) if wanted > 0 else max(1, available + 1 + wanted)
 
 
 def chunk_count(cost: float) -> int:

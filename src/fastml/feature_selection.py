@@ -9,7 +9,7 @@ import numpy as np
 
 from fastml._core.base import Transformer
 from fastml._core.columns import Moments, column_moments
-from fastml._core.parameters import check_choice, check_integer, check_number
+from fastml._core.parameters import check_choice, check_integer, check_number, is_word
 from fastml._core.targets import (
     check_labels,
     check_targets,
@@ -19,7 +19,7 @@ from fastml._core.targets import (
 )
 from fastml._core.threads import run_chunks
 from fastml._core.types import Array, Data, Floats, Indices
-from fastml._core.validation import as_array, check_rows, reject_infinity
+from fastml._core.validation import as_array, as_floats, check_rows, reject_infinity
 from fastml._core.warn import warn
 
 __all__ = ["SelectKBest", "VarianceThreshold", "signal_to_noise"]
@@ -125,11 +125,11 @@ class SelectKBest(_Selector):
             raise TypeError(f"score_func must be a function of X and y, not {self.score_func!r}.")
         rows = check_rows(X)
         width = rows.shape[1]
-        k = width if self.k == "all" else check_integer("k", self.k, minimum=0)
+        k = width if is_word(self.k, "all") else check_integer("k", self.k, minimum=0)
         result = self.score_func(rows, None if y is None else as_array(y, "y"))
         is_pair = isinstance(result, tuple | list) and len(result) == 2 and np.ndim(result[0]) == 1
         scores, pvalues = result if is_pair else (result, None)
-        scores = np.asarray(scores, dtype=np.float64)
+        scores = as_floats(scores, "The result of score_func").astype(np.float64, copy=False)
         if scores.shape != (width,):
             raise ValueError(f"score_func must return {width} scores, not shape {scores.shape}.")
         if k > width:

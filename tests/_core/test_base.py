@@ -104,3 +104,12 @@ def test_a_pickle_from_a_later_format_is_refused(monkeypatch):
         saved = pickle.dumps(StandardScaler())
     with pytest.raises(ValueError, match="Upgrade fastml"):
         pickle.loads(saved)
+
+
+def test_a_subclass_may_pass_on_keywords():
+    class Named(StandardScaler):
+        def __init__(self, name="", **others):
+            super().__init__(**others)
+            self.name = name
+
+    assert repr(clone(Named("mine"))) == "Named(name='mine')"

@@ -16,7 +16,7 @@ from fastml._core.frames import (
     feature_names,
     global_container,
 )
-from fastml._core.parameters import check_choice
+from fastml._core.parameters import check_choice, check_list
 from fastml._core.residuals import Residuals
 from fastml._core.routing import Routed
 from fastml._core.types import Array, Data, Floats
@@ -87,7 +87,8 @@ class Estimator(Routed):
     @cache
     def _defaults(cls) -> dict[str, Any]:
         parameters = inspect.signature(cls).parameters
-        return {name: parameters[name].default for name in sorted(parameters)}
+        named = (name for name, each in parameters.items() if each.kind is not each.VAR_KEYWORD)
+        return {name: parameters[name].default for name in sorted(named)}
 
     def _set_fitted(self, X: Data, n_features: int, /, **fitted: Any) -> Self:
         """Replace the results of any earlier fit with `fitted`, and remember X's columns."""
@@ -190,7 +191,9 @@ class Transformer(Estimator):
         self._require_fit()
         fitted = getattr(self, "feature_names_in_", None)
         given = fitted if input_features is None else input_features
-        names = [f"x{i}" for i in range(self.n_features_in_)] if given is None else list(given)
+        if given is None:
+            given = (f"x{i}" for i in range(self.n_features_in_))
+        names = check_list("input_features", given)
         if fitted is not None and names != fitted.tolist():
             raise ValueError(f"input_features is not equal to feature_names_in_, {fitted}.")
         if len(names) != self.n_features_in_:
@@ -221,6 +224,11 @@ class Transformer(Estimator):
         if container == "default":
             return result
         return as_frame(container, result, self.get_feature_names_out().tolist(), X)
+
+
+def changed_error(names: str) -> ValueError:
+    """The error for a fitted size that a user has assigned to."""
+    return ValueError(f"{names} was changed after fit, and no longer matches the model. Fit again.")
 
 
 def clone(value: Any) -> Any:

@@ -10,6 +10,7 @@ from fastml._core.types import Array, Data, Floats, Indices
 from fastml._core.validation import check_weights
 
 _FEW_LABELS = 64  # a table of all their pairs is small beside a chunk of samples
+_MOST_WEIGHT = 1e307  # in all; scores add up a few such totals
 
 
 class Confusion:
@@ -55,7 +56,10 @@ def _check_predictions(
     true = check_labels(y_true, name="y_true")
     predicted = check_labels(y_pred, len(true), "y_pred")
     _check_same_kind(true, predicted, "y_pred")
-    return true, predicted, check_weights(sample_weight, len(true))
+    weights = check_weights(sample_weight, len(true))
+    if weights is not None and float(weights.max()) * len(weights) > _MOST_WEIGHT:
+        raise ValueError("The total of sample_weight may overflow. Use smaller weights.")
+    return true, predicted, weights
 
 
 def check_label_list(labels: Data, true: Array) -> Array:

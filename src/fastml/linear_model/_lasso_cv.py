@@ -12,7 +12,7 @@ from fastml._core.types import Data, Floats
 from fastml.linear_model._descent import LassoProblem, Stopping, warn_unless_converged
 from fastml.linear_model._lasso import LassoModel
 from fastml.linear_model._squares import residuals
-from fastml.model_selection import check_cv
+from fastml.model_selection._folds import check_cv, checked_splits
 
 _SMALL = 20_000  # with fewer values in X, the folds' threads only queue for the GIL
 
@@ -85,7 +85,7 @@ class LassoCV(LassoModel):
         """Fit X of shape (rows, features) to y of shape (rows,). `groups` goes to the splitter."""
         stopping, threads = self._check_solver(), thread_count(self.n_jobs)
         data, _ = self._check_data(X, y, sample_weight)
-        splits = list(check_cv(self.cv).split(X, y, groups))
+        splits = list(checked_splits(check_cv(self.cv), X, y, groups))
         problem = LassoProblem(data, many_alphas=True)
         alphas = problem.choose_alphas(self.alphas, self.eps)
         test = partial(_test_fold, data, alphas, stopping)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastml._core.confusion import Confusion, accuracy
-from fastml._core.parameters import check_choice, check_flag, check_number
+from fastml._core.parameters import check_choice, check_flag, check_number, is_word
 from fastml._core.types import Array, Data, Floats
 from fastml._core.warn import warn
 from fastml.exceptions import UndefinedMetricWarning
@@ -241,7 +241,7 @@ def check_pos_label(pos_label: Any, seen: list[Any]) -> None:
 
 
 def _check_zero_division(value: Any) -> float:
-    if isinstance(value, str) and value == "warn":
+    if is_word(value, "warn"):
         return 0.0
     if isinstance(value, Real) and (value in (0, 1) or value != value):
         return float(value)

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from fastml._core.columns import power_of_two
 from fastml._core.confusion import Confusion
 from fastml._core.targets import check_labels, distinct_labels
 from fastml._core.types import Data, Floats
-from fastml._core.validation import check_rows
+from fastml._core.validation import as_array, check_rows
 from fastml.metrics._sweep import binary_sweep
 
 
@@ -38,7 +39,8 @@ def expected_cost(
     elif max(true.max(), predicted.max()) == size:
         unlisted = sorted(set(cells.seen.tolist()) - set(cells.labels.tolist()))
         raise ValueError(f"The label {unlisted[0]!r} has no cost. Add it to labels and to cost.")
-    return float((costs[true, predicted] * cells.counts).sum() / cells.counts.sum())
+    counts = cells.counts / power_of_two(cells.counts.sum()) / 2  # so that no sum overflows
+    return float((costs[true, predicted] * counts).sum() / counts.sum())
 
 
 def best_threshold(
@@ -65,13 +67,14 @@ def best_threshold(
     if pos_label is None and len(classes) == 2:
         pos_label = classes[1]
     thresholds, negatives, positives = binary_sweep(labels, scores, pos_label, sample_weight)
+    costs = costs / power_of_two(np.abs(costs).max())
     alarm, catch = costs[:, 1] - costs[:, 0]  # what calling a sample positive adds
     best = int((negatives * alarm + positives * catch).argmin())
     return thresholds[best - 1].item() if best else np.inf
 
 
 def _check_cost(cost: Data) -> Floats:
-    if len(shape := np.shape(cost)) != 2 or shape[0] != shape[1]:
+    if len(shape := as_array(cost, "cost").shape) != 2 or shape[0] != shape[1]:
         raise ValueError(
             f"cost must be a square matrix, with a row for each true label and a column for each "
             f"predicted one, but has shape {shape}."

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastml._core.confusion import Confusion
-from fastml._core.parameters import check_flag, check_integer
+from fastml._core.parameters import check_flag, check_integer, check_list
 from fastml._core.types import Data, Floats
 from fastml.metrics._classification import f_score
 
@@ -42,9 +42,10 @@ def classification_report(
     weighted avg       0.83      0.67      0.67         3
     <BLANKLINE>
     """
-    digits = check_integer("digits", digits, minimum=0)
+    digits = check_integer("digits", digits, minimum=0, maximum=100)
     cells = Confusion(y_true, y_pred, sample_weight, labels)
-    names = [str(name) for name in (cells.labels if target_names is None else target_names)]
+    named = cells.labels if target_names is None else check_list("target_names", target_names)
+    names = [str(name) for name in named]
     if len(names) != len(cells.labels):
         raise ValueError(
             f"target_names has {len(names)} names for {len(cells.labels)} labels. "

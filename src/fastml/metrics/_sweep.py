@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastml._core.clusters import safe_weights
 from fastml._core.targets import check_labels, check_targets, distinct_labels
 from fastml._core.threads import run
 from fastml._core.types import Array, Data, Floats
@@ -18,7 +19,7 @@ class Sweep(NamedTuple):
     """The weight of the negatives and of the positives that score at least each threshold.
 
     The thresholds are the distinct scores, falling. The counts have a leading 0, for a threshold
-    above them all, and so are longer by one.
+    above them all, and so are longer by one. Their unit is one that keeps them in range.
     """
 
     thresholds: Array
@@ -40,7 +41,7 @@ def sweep(positive: Array, scores: Array, weights: Floats | None) -> Sweep:
         if not weights.all():
             positive, scores, weights = (each[weights > 0] for each in (positive, scores, weights))
         order = scores.argsort()[::-1]
-        positive, weights = positive[order], weights[order]
+        positive, weights = positive[order], safe_weights(weights[order])[0]
     scores = scores[order]
     counts = np.zeros((2, len(scores) + 1))
     for count, members in zip(counts, (~positive, positive), strict=True):

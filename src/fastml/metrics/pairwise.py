@@ -6,7 +6,7 @@ from typing import Any
 from fastml._core.index import Index
 from fastml._core.matrices import Pairs, small_matrix
 from fastml._core.metric import Metric, MetricLike, Precomputed
-from fastml._core.parameters import check_integer, check_number
+from fastml._core.parameters import check_integer, check_keywords, check_number, is_several
 from fastml._core.types import Data, Floats, Indices
 
 __all__ = [
@@ -146,7 +146,7 @@ def pairwise_distances_argmin_min(
     """
     if check_integer("axis", axis) not in (0, 1):
         raise ValueError(f"axis must be 0 or 1, not {axis}.")
-    pairs = Pairs(X, _required(Y), metric, metric_kwargs or {})
+    pairs = Pairs(X, _required(Y), metric, check_keywords("metric_kwargs", metric_kwargs))
     pairs.check_finite()
     if isinstance(pairs.metric, Precomputed):
         return pairs.X.argmin(axis), pairs.X.min(axis)
@@ -202,9 +202,12 @@ def pairwise_distances_chunked(
     [array([2, 2, 1])]
     """
     size = 1024 if working_memory is None else check_number("working_memory", working_memory, 0)
+    if not (reduce_func is None or callable(reduce_func)):
+        raise TypeError(f"reduce_func must be a function or None, not {reduce_func!r}.")
     pairs = Pairs(X, Y, metric, kwds, n_jobs)
     pairs.check_finite()  # now, and not after the caller has used some strips
-    strips = pairs.strips(max(1, int(size * 2**20 / (pairs.shape[1] * pairs.dtype.itemsize))))
+    height = size * 2**20 / (pairs.shape[1] * pairs.dtype.itemsize)
+    strips = pairs.strips(int(min(max(height, 1), pairs.shape[0])))
     return (_reduced(reduce_func, strip, start) for start, strip in strips)
 
 
@@ -219,7 +222,7 @@ def _reduced(reduce_func: Callable[[Floats, int], Any] | None, strip: Floats, st
         return strip
     result = reduce_func(strip, start)
     for part in () if result is None else result if isinstance(result, tuple) else (result,):
-        if isinstance(part, tuple) or not hasattr(part, "__iter__"):
+        if isinstance(part, tuple) or not is_several(part):
             raise TypeError(f"reduce_func returned {result!r}, and not one or more sequences.")
         length = part.shape[0] if hasattr(part, "shape") else len(part)
         if length != len(strip):

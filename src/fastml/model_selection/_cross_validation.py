@@ -1,17 +1,20 @@
 """Scores of any library's estimator on rows that it was not fitted on."""
 
 from itertools import islice
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from fastml._core.base import Classifier, Estimator, clone
+from fastml._core.metric import is_precomputed
+from fastml._core.parameters import check_keywords, is_word
 from fastml._core.samples import count_samples, take_samples
 from fastml._core.threads import run, thread_count
 from fastml._core.types import Data, Floats, Indices
 from fastml._core.validation import as_array
 from fastml._core.warn import warn
-from fastml.model_selection._folds import Split, check_cv
+from fastml.model_selection._folds import Split, check_cv, checked_splits
 from fastml.model_selection._scoring import Scorer, check_scoring
 
 
@@ -50,11 +53,12 @@ def cross_val_score(
     >>> cross_val_score(DummyClassifier(), [[0]] * 8, ["a"] * 6 + ["b"] * 2, cv=2)
     array([0.75, 0.75])
     """
-    if isinstance(error_score, str) and error_score != "raise":
+    if not (isinstance(error_score, Real) or is_word(error_score, "raise")):
         raise ValueError(f"error_score must be 'raise' or a number, not {error_score!r}.")
     if not hasattr(estimator, "fit") or isinstance(estimator, type):
         raise TypeError(f"estimator must be an instance with a fit method, not {estimator!r}.")
     count, scorer = count_samples(X=X, y=y, groups=groups), check_scoring(scoring)
+    fit_params = check_keywords("params", params)
     classifier, pairwise = _traits(estimator)
     if pairwise and np.shape(X) != (count, count):
         raise ValueError(f"A precomputed X must be square, but has shape {np.shape(X)}.")
@@ -69,7 +73,7 @@ def cross_val_score(
         train, test = split
         arguments = {
             name: take_samples(value, train) if _is_per_sample(value, count) else value
-            for name, value in (params or {}).items()
+            for name, value in fit_params.items()
         }
         try:
             model = clone(estimator)
@@ -81,7 +85,7 @@ def cross_val_score(
             warn(UserWarning(f"A fold scores {error_score}, because it raised {error!r}."))
             return float(error_score)
 
-    splits = iter(check_cv(cv, y, classifier=classifier).split(X, y, groups))
+    splits = checked_splits(check_cv(cv, y, classifier=classifier), X, y, groups)
     at_once = 1 if n_jobs is None else thread_count(n_jobs)
     scores: list[float] = []
     while batch := list(islice(splits, at_once)):  # all of leave-one-out would take n² memory
@@ -93,7 +97,7 @@ def _traits(estimator: Any) -> tuple[bool, bool]:
     """Whether it is a classifier, and whether the columns of its X are samples too."""
     if isinstance(estimator, Estimator) or not hasattr(estimator, "__sklearn_tags__"):
         declared = getattr(estimator, "_estimator_type", None) == "classifier"
-        precomputed = getattr(estimator, "metric", None) == "precomputed"
+        precomputed = is_precomputed(getattr(estimator, "metric", None))
         return declared or isinstance(estimator, Classifier), precomputed
     tags = estimator.__sklearn_tags__()
     return tags.estimator_type == "classifier", tags.input_tags.pairwise

@@ -6,10 +6,18 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from fastml._core.parameters import Random, Seed, check_flag, check_integer, check_random_state
+from fastml._core.parameters import (
+    Random,
+    Seed,
+    check_flag,
+    check_integer,
+    check_random_state,
+    is_several,
+)
 from fastml._core.samples import count_samples
 from fastml._core.targets import check_labels, encode_labels, group_by_class, holds_labels
 from fastml._core.types import Array, Data, Indices
+from fastml._core.validation import as_array
 from fastml._core.warn import warn
 
 Split: TypeAlias = tuple[Indices, Indices]  # the rows to train on, and the rows to test on
@@ -123,17 +131,12 @@ class _GivenSplits:
     """Splits that the user has listed, as indices or as masks."""
 
     def __init__(self, splits: Iterable[Any]) -> None:
-        self._splits = [(np.asarray(train), np.asarray(test)) for train, test in splits]
+        self._splits = list(map(_as_pair, splits))
         if not self._splits:
             raise ValueError("cv holds no splits. A generator is empty after one use: list it.")
 
     def split(self, X: Data, y: Data = None, groups: Data = None) -> Iterator[Split]:
-        rows = np.arange(count_samples(X=X, y=y))
-        for train, test in self._splits:
-            try:
-                yield rows[train], rows[test]
-            except IndexError as error:
-                raise ValueError(f"cv must hold indices of the rows of X: {error}") from None
+        return _as_indices(self._splits, count_samples(X=X, y=y))
 
     def get_n_splits(self, X: Data = None, y: Data = None, groups: Data = None) -> int:
         return len(self._splits)
@@ -150,9 +153,36 @@ def check_cv(cv: Any = 5, y: Data = None, *, classifier: bool = False) -> Splitt
     if cv is None or isinstance(cv, Integral):
         n_splits = 5 if cv is None else check_integer("cv", cv, minimum=2)
         return StratifiedKFold(n_splits) if classifier and holds_labels(y) else KFold(n_splits)
-    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+    if isinstance(cv, str | bytes | type) or not (hasattr(cv, "split") or is_several(cv)):
         raise ValueError(
             f"cv must be a number of folds, a splitter or (train, test) pairs, not {cv!r}."
         )
     splitter: Splitter = cv if hasattr(cv, "split") else _GivenSplits(cv)
     return splitter
+
+
+def checked_splits(splitter: Splitter, X: Data, y: Data, groups: Data) -> Iterator[Split]:
+    """One or more splits as indices of X's rows, whoever wrote the splitter."""
+    splits = splitter.split(X, y, groups)
+    if type(splitter) in (KFold, StratifiedKFold, _GivenSplits):
+        return splits
+    return _as_indices(map(_as_pair, splits), count_samples(X=X, y=y))
+
+
+def _as_pair(split: Any) -> tuple[Array, Array]:
+    parts = [as_array(part, "cv") for part in split] if is_several(split) else []
+    if [part.ndim for part in parts] != [1, 1]:
+        raise ValueError(f"Each split of cv must be a pair of lists, (train, test), not {split!r}.")
+    return parts[0], parts[1]
+
+
+def _as_indices(splits: Iterable[tuple[Array, Array]], count: int) -> Iterator[Split]:
+    rows, indices = np.arange(count), None
+    for train, test in splits:
+        try:
+            indices = rows[train], rows[test]
+        except IndexError as error:
+            raise ValueError(f"cv must hold indices of the rows of X: {error}") from None
+        yield indices
+    if indices is None:
+        raise ValueError("cv gave no splits, so there is nothing to score.")

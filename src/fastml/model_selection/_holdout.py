@@ -115,8 +115,8 @@ def _strata(labels: Data) -> Indices:
     table = as_array(labels, "stratify")
     if table.ndim == 2 and table.shape[1] > 1:  # as text, whose order fixes what a seed draws
         labels = [" ".join(row) for row in table.astype(str).tolist()]
-    elif table.dtype.kind == "f" and np.isfinite(table).all():  # ratings such as 3.5 are strata too
-        return np.unique(table.ravel(), return_inverse=True)[1]
+    elif table.dtype.kind == "f" and table.size == len(table) and np.isfinite(table).all():
+        return np.unique(table.ravel(), return_inverse=True)[1]  # ratings such as 3.5 count too
     return encode_labels(check_labels(labels, name="stratify"))[1]
 
 

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from fastml import metrics
 from fastml._core.types import Data
+from fastml._core.validation import as_floats
 
 Scorer: TypeAlias = Callable[..., float]
 
@@ -15,13 +16,20 @@ def check_scoring(scoring: str | Scorer | None) -> Scorer:
     if scoring is None:
         return lambda model, *data: model.score(*data)
     if callable(scoring):
-        return scoring
+        return lambda *data, **weights: _check_score(scoring(*data, **weights))
     if not isinstance(scoring, str) or scoring not in _SCORERS:
         raise ValueError(
             f"scoring must be a function of (model, X, y) or one of {', '.join(_SCORERS)}, not "
             f"{scoring!r}. sklearn.metrics.get_scorer(name) makes such a function for other names."
         )
     return _SCORERS[scoring]
+
+
+def _check_score(score: Any) -> float:
+    value = as_floats(score, "The result of scoring")
+    if score is None or value.size != 1:
+        raise ValueError(f"scoring must return one number, not {score!r}.")
+    return value.item()
 
 
 def _of_predictions(metric: Scorer, sign: int = 1, **options: Any) -> Scorer:

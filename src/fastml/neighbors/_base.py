@@ -7,10 +7,16 @@ from typing import Any, Literal, Self, overload
 
 import numpy as np
 
-from fastml._core.base import Estimator
+from fastml._core.base import Estimator, changed_error
 from fastml._core.index import Index
 from fastml._core.methods import ALGORITHMS
-from fastml._core.metric import MetricLike, check_distances, is_precomputed, resolve_metric
+from fastml._core.metric import (
+    MetricLike,
+    check_distances,
+    check_metric,
+    is_precomputed,
+    resolve_metric,
+)
 from fastml._core.parameters import check_choice, check_integer
 from fastml._core.threads import thread_count
 from fastml._core.types import Array, Data, Floats, Indices
@@ -126,6 +132,7 @@ class NeighborsModel(Estimator):
     def _fit_rows(self, X: Data, rows: Floats, k: int | None, **fitted: Any) -> Self:
         """Index `rows`, which `check_rows` made from X, for about k neighbours, and end the fit."""
         k = 10 if k is None else check_integer("n_neighbors", k, minimum=1)
+        check_metric(self.metric)
         algorithm = check_choice("algorithm", self.algorithm, ALGORITHMS)
         check_integer("leaf_size", self.leaf_size, minimum=1)
         thread_count(self.n_jobs)
@@ -162,6 +169,8 @@ class NeighborsModel(Estimator):
         else:
             queries = self._check_new_rows(X)
             dtype = queries.dtype
+        if self._fit_X.shape != (self.n_samples_fit_, self.n_features_in_):  # kernels trust them
+            raise changed_error("n_samples_fit_ or n_features_in_")
         if (index := self._indexes.get(dtype)) is None:
             index = self._indexes[dtype] = self._index_for(dtype)
         if queries is not None and index.dtype is not dtype:

@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fastml._core.metric import MetricLike, check_distances, is_precomputed
-from fastml._core.parameters import check_integers
+from fastml._core.parameters import check_integers, is_word
 from fastml._core.types import Array, Data, Floats
 from fastml._core.validation import check_rows
-from fastml.model_selection import check_cv
+from fastml.model_selection._folds import check_cv, checked_splits
 from fastml.model_selection._scoring import Scorer, check_scoring
 from fastml.neighbors._models import KNeighborsClassifier, KNeighborsRegressor, NeighborsPredictor
 from fastml.neighbors._voting import Weighting, check_weighting
@@ -62,13 +62,13 @@ class _Tuned(NeighborsPredictor):
         if precomputed := is_precomputed(self.metric):
             check_distances(rows, "X", len(rows))
 
-        named = isinstance(self.cv, str) and self.cv == "loo"
+        named = is_word(self.cv, "loo")
         splitter = None if named else check_cv(self.cv, y, classifier="classes_" in learned)
         if splitter is None or _leaves_one_out(splitter, len(rows)):
             folds = [self._score_fold(ks, scorer, rows, y, None, y)]
         else:
             folds = []
-            for train, test in splitter.split(rows, y, groups):
+            for train, test in checked_splits(splitter, rows, y, groups):
                 columns = train if precomputed else slice(None)
                 known, new = rows[train][:, columns], rows[test][:, columns]
                 folds.append(self._score_fold(ks, scorer, known, y[train], new, y[test]))

@@ -9,7 +9,7 @@ from fastml._core.base import Transformer
 from fastml._core.frames import global_container
 from fastml._core.index import Neighbourhoods
 from fastml._core.metric import MetricLike
-from fastml._core.parameters import check_flag, check_integer, check_number
+from fastml._core.parameters import check_flag, check_integer, check_number, is_word
 from fastml._core.types import Array, Data, Floats
 from fastml._core.validation import as_floats, check_rows
 from fastml.neighbors._base import NeighborsModel, check_mode
@@ -268,6 +268,6 @@ def radius_neighbors_graph(
 
 
 def _queries(X: Data, mode: str, include_self: bool | str) -> Data:
-    if include_self == "auto":
+    if is_word(include_self, "auto"):
         include_self = mode == "connectivity"
     return X if check_flag("include_self", include_self) else None

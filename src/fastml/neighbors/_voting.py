@@ -7,6 +7,7 @@ import numpy as np
 
 from fastml._core.parameters import check_choice
 from fastml._core.types import Floats, Indices
+from fastml._core.validation import as_floats
 
 Weighting: TypeAlias = str | Callable[[Floats], Any] | None
 
@@ -29,9 +30,11 @@ def weigh(distances: Floats, weighting: Weighting) -> Floats | None:
         return None
     distances = np.minimum(distances, np.finfo(np.float64).max, dtype=np.float64)
     least = distances[:, :1]
+    if (closest := least.min()) < 0:
+        raise ValueError(f"metric gave {closest}, but weights={weighting!r} needs 0 or more.")
     with np.errstate(divide="ignore", over="ignore"):
         weights = 1 / _in_units_of(least, distances) ** power
-    if not least.all():
+    if not closest:
         weights = np.where(least == 0, distances == 0, weights)
     return weights
 
@@ -67,7 +70,7 @@ def _in_units_of(unit: Floats, values: Floats) -> Floats:
 
 
 def _check_result(result: Any, shape: tuple[int, ...]) -> Floats:
-    weights = np.asarray(result, dtype=np.float64)
+    weights = as_floats(result, "The result of weights").astype(np.float64, copy=False)
     if weights.shape != shape:
         raise ValueError(f"weights must return an array of shape {shape}, not {weights.shape}.")
     if not weights.min() >= 0:

@@ -1,12 +1,13 @@
 """The plane in which rows of any width are drawn."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from fastml._core.parameters import is_several
 from fastml._core.types import Data, Floats
 from fastml._core.validation import column_names
 from fastml.decomposition import PCA
@@ -61,8 +62,7 @@ def _positions(columns: Any, names: list[Any] | None, width: int) -> list[int]:
             return int(column) % width
         raise ValueError(f"columns holds {column!r}, which is none of the {width} columns of X.")
 
-    several = isinstance(columns, Iterable) and not isinstance(columns, str)
-    positions = list(map(position, columns)) if several else []
+    positions = list(map(position, columns)) if is_several(columns) else []
     if len(positions) != 2 or positions[0] == positions[1]:
         raise ValueError(f"columns must be two different columns of X, not {columns!r}.")
     return positions

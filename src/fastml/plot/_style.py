@@ -1,6 +1,6 @@
 """What all pictures share: axes, text, colours and legends."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib
@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import hsv_to_rgb, to_rgba_array
 from matplotlib.lines import Line2D
 
+from fastml._core.parameters import check_list
 from fastml._core.types import Data, Floats
 
 _LONGEST_TEXT = 25  # characters
@@ -48,9 +49,7 @@ def check_names(names: Data, count: int, name: str) -> list[Any]:
     """`count` names. By default they are numbers from 0."""
     if names is None:
         return list(range(count))
-    if isinstance(names, str) or not isinstance(names, Iterable):
-        raise TypeError(f"{name} must be a list of {count} names, not {names!r}.")
-    if len(listed := list(names)) != count:
+    if len(listed := check_list(name, names)) != count:
         raise ValueError(f"{name} must have {count} names, but has {len(listed)}.")
     return listed
 

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastml._core.base import Transformer
-from fastml._core.parameters import check_choice, check_flag, check_integer
+from fastml._core.base import Transformer, changed_error
+from fastml._core.parameters import check_choice, check_flag, check_integer, is_several
 from fastml._core.threads import run_chunks
 from fastml._core.types import Array, Data, Indices
 from fastml._core.validation import check_rows, copy_as
@@ -48,6 +48,7 @@ class PolynomialFeatures(Transformer):
     n_output_features_: int
     _runs: Indices  # as `columns.products` takes them
     _bias: bool
+    _sizes: tuple[int, int]  # the columns that the runs read and write
 
     def __init__(
         self,
@@ -77,11 +78,15 @@ class PolynomialFeatures(Transformer):
                 "include_bias=False no column of ones. Change either."
             )
         runs = _list_runs(width, degrees, distinct)
-        return self._set_fitted(X, width, n_output_features_=count, _runs=runs, _bias=bias)
+        return self._set_fitted(
+            X, width, n_output_features_=count, _runs=runs, _bias=bias, _sizes=(width, count)
+        )
 
     def transform(self, X: Data) -> Any:
         """The products, of shape (n_samples, n_output_features_)."""
         rows = self._check_new_rows(X)
+        if self._sizes != (self.n_features_in_, self.n_output_features_):
+            raise changed_error("n_features_in_ or n_output_features_")
         out = np.empty((len(rows), self.n_output_features_), rows.dtype)
         task = partial(columns.products, rows, self._runs, self._bias, out)
         run_chunks(task, len(rows), out.shape[1] + self._runs.size)
@@ -110,7 +115,7 @@ class PolynomialFeatures(Transformer):
             yield from (Counter([*shared, last]) for last in range(first, self.n_features_in_))
 
     def _check_degree(self) -> tuple[int, int]:
-        ends: Any = self.degree if np.ndim(self.degree) else (0, self.degree)
+        ends: Any = self.degree if is_several(self.degree) else (0, self.degree)
         degrees = [check_integer("degree", end, minimum=0) for end in ends]
         if len(degrees) != 2 or degrees[0] > degrees[1]:
             raise ValueError(f"degree must be an integer or (lowest, highest), not {self.degree}.")

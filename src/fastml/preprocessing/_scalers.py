@@ -17,7 +17,7 @@ from fastml._core.columns import (
 )
 from fastml._core.parameters import check_flag, check_number
 from fastml._core.types import Data, Floats
-from fastml._core.validation import check_rows, check_weights
+from fastml._core.validation import as_array, check_rows, check_weights
 
 
 class _Scaler(Transformer, ABC):
@@ -350,7 +350,7 @@ def _one_for_zero(spans: Floats) -> Floats:
 def _check_range(
     name: str, pair: Any, *bounds: float, exclusive: bool = False
 ) -> tuple[float, float]:
-    if np.shape(pair) != (2,):
+    if as_array(pair, name).shape != (2,):
         raise TypeError(f"{name} must be a pair (low, high), not {pair!r}.")
     low, high = (check_number(f"Each end of {name}", x, *bounds, exclusive=exclusive) for x in pair)
     if not 0 < high - low < np.inf:

@@ -16,7 +16,7 @@ from fastml._core.columns import Moments, column_moments
 from fastml._core.parameters import check_flag, check_number
 from fastml._core.threads import run_chunks
 from fastml._core.types import Data, Floats
-from fastml._core.validation import check_rows, check_vector, check_weights
+from fastml._core.validation import as_floats, check_rows, check_vector, check_weights
 from fastml._kernels import transform
 
 MetricLike: TypeAlias = str | Callable[..., float]
@@ -77,7 +77,8 @@ class PythonMetric(NamedTuple):
 
     def between(self, row: Floats, others: Floats) -> Floats:
         row = row.copy()  # the function is free to write to its arguments
-        values = np.array([self.function(row.copy(), other) for other in others.copy()], row.dtype)
+        results = [self.function(row.copy(), other) for other in others.copy()]
+        values = as_floats(results, "The result of metric").astype(row.dtype, copy=False)
         if values.size != len(others) or np.isnan(values).any():
             raise ValueError("metric must return one number for two rows, and never NaN.")
         return values.ravel()

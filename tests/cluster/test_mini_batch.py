@@ -155,3 +155,13 @@ def test_a_bad_parameter_is_noticed_in_the_middle_of_a_stream():
     model = MiniBatchKMeans().partial_fit(BATCHES[0])
     with pytest.raises(ValueError, match="reassignment_ratio"):
         model.set_params(reassignment_ratio=-1).partial_fit(BATCHES[1])
+
+
+@pytest.mark.parametrize("convert", [list, np.array, np.asfortranarray])
+def test_a_stream_goes_on_from_centres_in_any_form(convert):
+    model = MiniBatchKMeans(2, init=[[0, 0], [9, 9]]).partial_fit([[0, 0], [9, 9]])
+    model.cluster_centers_ = convert([[2, 0], [8, 8]])
+    assert model.partial_fit([[4, 2], [6, 8]]).cluster_centers_.tolist() == [[3, 1], [7, 8]]
+    model.cluster_centers_ = model.cluster_centers_[:1]
+    with pytest.raises(ValueError, match="shape of cluster_centers_ was changed"):
+        model.partial_fit([[4, 2]])

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastml._core.base import changed_error
 from fastml._core.clusters import SQUARES, ClusterSums
 from fastml._core.codes import encoding_cost
 from fastml._core.metric import Metric
@@ -17,7 +18,9 @@ from fastml._core.parameters import (
     check_number,
     check_random_state,
 )
+from fastml._core.threads import check_cancelled
 from fastml._core.types import Array, Data, Floats
+from fastml._core.validation import check_rows
 from fastml.cluster._base import CentresModel, distances_to_centres, inertia_of, nearest_centres
 from fastml.cluster._sample import Sample
 from fastml.cluster._screening import label_once, screen_cost, tile_cost
@@ -116,6 +119,7 @@ class MiniBatchKMeans(CentresModel):
         smoothing = min(2 * size / (count + 1), 1)
         lowest, since_lowest = math.inf, 0
         for step in range(1, max_iter * count // size + 1):
+            check_cancelled()
             batch = rows.take(pick_rows(count, cumulative, random.random(size)), axis=0)
             inertia, shift = stream.learn(batch, None, 1, ratio, self.n_jobs)
             if self.verbose:
@@ -145,10 +149,13 @@ class MiniBatchKMeans(CentresModel):
             stream = self._start(sample, 1, judge=False)
         else:
             self._check_new_rows(X, finite=False)
-            sample = Sample(X, sample_weight, n_jobs=self.n_jobs, beside=self.cluster_centers_)
             stream = _Stream(**self._stream)
+            shown = check_rows(self.cluster_centers_, "cluster_centers_")  # users may assign it
+            if shown.shape != stream.centres.shape:
+                raise changed_error("The shape of cluster_centers_")
+            sample = Sample(X, sample_weight, n_jobs=self.n_jobs, beside=shown)
             stream.counts = stream.counts.copy()
-            stream.centres = _resumed(stream.centres, self.cluster_centers_) / sample.unit
+            stream.centres = _resumed(stream.centres, shown) / sample.unit
         weights, unit = sample.weights, sample.weight_unit
         if weights is not None and math.isinf(
             float(stream.counts.max()) + float(weights.sum()) * unit

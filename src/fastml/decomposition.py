@@ -170,6 +170,8 @@ class PCA(Transformer):
         log_scale = float(np.log(np.append(along, others) / (2 * np.pi)).sum())
         distances -= log_scale
         distances /= -2
+        if np.isnan(distances).any():
+            raise ValueError(f"The squares of X are outside the range of {rows.dtype}. Rescale it.")
         return distances
 
     def score(self, X: Data, y: Data = None) -> float:

@@ -133,3 +133,9 @@ def test_running_out_of_updates_warns():
     X, y, _ = drawn_from_the_model(np.random.default_rng(0), 20, 4)
     with pytest.warns(ConvergenceWarning, match="max_iter=1 "):
         assert BayesianRidge(max_iter=1).fit(X, y).n_iter_ == 1
+
+
+def test_columns_too_small_to_square_leave_the_mean():
+    X, y = np.random.default_rng(0).normal(size=(200, 4)), np.arange(200.0)
+    X = X * 1e-154 + y[:, None] * 1e-155
+    assert_allclose(BayesianRidge().fit(X, y).predict(X), y.mean())

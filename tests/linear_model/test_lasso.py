@@ -136,3 +136,8 @@ def test_a_path_starts_from_coef_init():
     X, y = sparse_problem(120, 30)
     start = lasso_path(X, y, alphas=[0.01], tol=1e-12)[1][:, 0]
     assert lasso_path(X, y, alphas=[0.01], coef_init=start, return_n_iter=True)[3] == [1]
+
+
+def test_an_alpha_that_overflows_once_weighted_zeroes_every_weight():
+    model = Lasso(1e308).fit([[0], [1], [2]], [0, 1, 5])
+    assert (model.coef_.tolist(), model.dual_gap_) == ([0], 0)

@@ -197,7 +197,9 @@ class BayesianRidge(LinearModel):
 
     def _check_precision(self, name: str) -> tuple[Precision, float | None]:
         """What is known of "alpha" or "lambda", and where its search starts."""
-        shape, rate = (check_number(f"{name}_{i}", getattr(self, f"{name}_{i}"), 0) for i in (1, 2))
+        shape, rate = (
+            check_number(key, getattr(self, key), 0, 1e100) for key in (f"{name}_1", f"{name}_2")
+        )
         start, fixed = (
             None
             if (value := getattr(self, key)) is None

@@ -15,6 +15,7 @@ from fastml.exceptions import ConvergenceWarning
 from fastml.linear_model._base import check_penalties
 
 _FEW_FEATURES = 400  # X'X then costs no more than a transposed copy and a few sweeps do
+_MOST_ALPHAS = 1_000_000
 _OUT_OF_RANGE = (
     "The lasso needs each column of X and y to be constant, or to vary by between 1e-120 and "
     "1e120. Rescale them first."
@@ -73,7 +74,7 @@ class LassoProblem:
             return -np.sort(-check_penalties("alphas", alphas))
         correlations = self._origins if self._from_products else self._vectors @ self._origins.T
         largest = np.abs(correlations).max() / self.total_weight or np.finfo(float).resolution
-        return largest * np.geomspace(1, eps, check_integer("alphas", alphas, minimum=1))
+        return largest * np.geomspace(1, eps, check_integer("alphas", alphas, 1, _MOST_ALPHAS))
 
     def solve(
         self, alphas: Floats, stopping: Stopping, target: int = 0, start: Floats | None = None
@@ -96,7 +97,8 @@ class LassoProblem:
         coefs = np.empty((len(alphas), len(coef)))
         gaps, sweeps = np.empty(len(alphas)), np.empty(len(alphas), np.intp)
         for step, alpha in enumerate(alphas.tolist()):
-            gaps[step], sweeps[step] = descent.solve(alpha * weight, tolerance, stopping.max_iter)
+            penalty = min(alpha * weight, 1e300)  # infinity times a weight of 0 would be NaN
+            gaps[step], sweeps[step] = descent.solve(penalty, tolerance, stopping.max_iter)
             coefs[step] = coef
         return Path(coefs, gaps / weight, sweeps, tolerance / weight)
 

@@ -8,6 +8,7 @@ from fastml._core.types import Floats
 from fastml.linear_model._squares import Decomposition
 
 _LARGEST = 1e60  # the precisions and their products with squares stay in range
+_WEAKEST = 1e-200  # prior to start from; the squares of the weights that it allows stay in range
 _ROUNDING = 1e-13  # huge weights never settle further than this share
 
 
@@ -61,7 +62,7 @@ class Evidence:
         # there reveals it. So also start from a prior that hides nothing, unless that would fit
         # every row, where the evidence grows without bound.
         weak = noise * self._squares.min(initial=np.inf)
-        if prior is None and 0 < weak < 1 and len(self._squares) < data.freedom:
+        if prior is None and _WEAKEST < weak < 1 and len(self._squares) < data.freedom:
             other = self._climb(noise, weak, max_iter, tol)
             if other.scores[-1] > ascent.scores[-1] + 1:
                 return other

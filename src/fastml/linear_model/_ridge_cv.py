@@ -12,7 +12,7 @@ from fastml.linear_model._base import LinearModel, check_penalties, one_or_each
 from fastml.linear_model._leave_one_out import leave_one_out
 from fastml.linear_model._ridge import Ridge
 from fastml.linear_model._squares import Decomposition, solve_ridge
-from fastml.model_selection import check_cv
+from fastml.model_selection._folds import check_cv, checked_splits
 from fastml.model_selection._scoring import Scorer, check_scoring
 
 
@@ -95,7 +95,7 @@ class RidgeCV(LinearModel):
                     data.rows.dtype
                 )
         else:
-            splits = check_cv(self.cv).split(X, y, groups)
+            splits = checked_splits(check_cv(self.cv), X, y, groups)
             by_fold = [_score_fold(data, train, test, alphas, scorer) for train, test in splits]
             scores = np.mean(by_fold, axis=0, keepdims=True)
         if np.isnan(scores).all(axis=1).any():

@@ -1,8 +1,6 @@
 """Every public estimator, found through `__all__`, against scikit-learn's protocol."""
 
-import importlib
 import pickle
-import pkgutil
 import subprocess
 import sys
 import warnings
@@ -21,9 +19,10 @@ from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, cross_
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks, estimator_html_repr, get_tags
 
-import fastml
 from fastml._core.base import Classifier, Clusterer, Estimator, Regressor, Transformer
 from fastml.preprocessing import StandardScaler
+
+import public
 
 # Where the defaults do not suit the checks' tiny data.
 ARGUMENTS = {
@@ -63,13 +62,7 @@ UNLISTED_CHECKS = {
     ],
 }
 
-MODULES = [m.name for m in pkgutil.walk_packages(fastml.__path__, "fastml.") if "._" not in m.name]
-ESTIMATORS = {
-    name: value
-    for module in map(importlib.import_module, MODULES)
-    for name in getattr(module, "__all__", ())
-    if isinstance(value := getattr(module, name), type) and issubclass(value, Estimator)
-}
+ESTIMATORS = {kind.__name__: kind for kind in public.ESTIMATORS.values()}
 
 
 def make(name):
@@ -118,8 +111,7 @@ def test_the_search_for_estimators_finds_them():
 
 
 def test_importing_loads_no_optional_library():
-    core = [name for name in MODULES if name not in ("fastml.plot", "fastml.distributed")]
-    script = f"import sys, {', '.join(core)}; print(*sys.modules)"
+    script = f"import sys, {', '.join(public.CORE)}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"sklearn", "scipy", "pandas", "polars", "matplotlib"} & set(loaded)
 

@@ -17,7 +17,7 @@ from fastml._core.metric import (
     is_precomputed,
     resolve_metric,
 )
-from fastml._core.parameters import check_choice, check_integer
+from fastml._core.parameters import check_choice, check_integer, check_keywords
 from fastml._core.threads import thread_count
 from fastml._core.types import Array, Data, Floats, Indices
 from fastml._core.validation import as_array, check_rows, private_copy
@@ -126,7 +126,6 @@ class NeighborsModel(Estimator):
     def _fit_rows(self, X: Data, rows: Floats, k: int | None, **fitted: Any) -> Self:
         """Index `rows`, which `check_rows` made from X, for about k neighbours, and end the fit."""
         k = 10 if k is None else check_integer("n_neighbors", k, minimum=1)
-        check_metric(self.metric)
         algorithm = check_choice("algorithm", self.algorithm, ALGORITHMS)
         check_integer("leaf_size", self.leaf_size, minimum=1)
         thread_count(self.n_jobs)
@@ -195,10 +194,9 @@ def chosen_metric(
     metric: MetricLike, p: float | None, metric_params: Mapping[str, Any] | None
 ) -> tuple[MetricLike, dict[str, Any]]:
     """A model's metric, with a copy of all its parameters."""
-    if not isinstance(metric_params, Mapping | None):
-        raise TypeError(f"metric_params must be a dict or None, not {metric_params!r}.")
+    check_metric(metric)
     name = metric.lower() if isinstance(metric, str) else metric
-    params = copy.deepcopy(dict(metric_params or {}))
+    params = copy.deepcopy(dict(check_keywords("metric_params", metric_params)))
     if name in ("minkowski", "p"):
         params.setdefault("p", p)
     return name, params

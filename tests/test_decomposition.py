@@ -153,3 +153,12 @@ def test_frames_in_and_out():
 def test_bad_parameters_are_named(pca, message):
     with pytest.raises(ValueError, match=message):
         pca.fit(CROSS)
+
+
+@pytest.mark.parametrize("sharpness", [200, 800])
+def test_nearly_dependent_columns_of_all_sizes_get_orthonormal_axes(sharpness):
+    x = np.random.default_rng(2).random((300, 1))
+    X = np.exp(-sharpness * (x - np.linspace(-1, 2, 130)) ** 2)
+    pca = PCA().fit(X)
+    assert_allclose(pca.components_ @ pca.components_.T, np.eye(130), atol=1e-8)
+    assert_allclose(pca.singular_values_, np.linalg.svd(X - X.mean(axis=0))[1], atol=1e-7)

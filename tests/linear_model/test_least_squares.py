@@ -160,3 +160,20 @@ def test_constant_columns_get_no_weight():
     assert (model.rank_, model.coef_[1]) == (1, pytest.approx(2))
     assert LinearRegression().fit(X[:, ::2], A).predict(X[:1, ::2]) == pytest.approx(2.5)
     assert LinearRegression().fit([[1, 2]], [7]).predict([[5, 5]]) == 7
+
+
+BASES = {
+    "powers": lambda x: (10 * x) ** np.arange(40),
+    "bumps": lambda x: np.exp(-50 * (x - np.linspace(-1, 2, 130)) ** 2),
+    "narrow bumps": lambda x: np.exp(-200 * (x - np.linspace(-0.5, 1.5, 60)) ** 2),
+    "bumps that underflow": lambda x: np.exp(-800 * (x - np.linspace(-1, 2, 130)) ** 2),
+}
+
+
+@pytest.mark.parametrize("basis", BASES)
+@pytest.mark.parametrize("seed", range(3))
+def test_nearly_dependent_columns_of_all_sizes_still_fit(basis, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.random((300, 1))
+    X, y = BASES[basis](x), np.sin(9 * x[:, 0]) + rng.standard_normal(300) / 10
+    assert 0.07 < np.std(LinearRegression().fit(X, y).predict(X) - y) < 0.11

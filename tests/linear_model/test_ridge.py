@@ -50,3 +50,9 @@ def test_agrees_with_scikit_learn_on_several_targets(shape, alpha):
     ours, theirs = Ridge(alpha).fit(X, y), sklearn.linear_model.Ridge(np.array(alpha)).fit(X, y)
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-11, strict=True)
     assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-11, strict=True)
+
+
+def test_a_penalty_that_is_lost_beside_huge_dependent_columns_is_refused():
+    x = np.random.default_rng(0).uniform(0, 10, 300)
+    with pytest.raises(ValueError, match="Scale them first"):
+        Ridge().fit(x[:, None] ** np.arange(40), np.sin(x))

@@ -17,6 +17,7 @@ from fastml._core.types import Floats
 EPSILON = float(np.finfo(np.float64).eps)
 SPAN = 2.0**-18  # an eigenvalue this far under the largest still has 10 digits
 _SAFE = 1e60  # the squares of numbers within this factor of 1, and their squares, are in range
+_LARGE_RELATION = 1e3  # its square would cost the right vectors 6 digits
 _TINY = float(np.finfo(np.float64).tiny)  # smaller numbers lose digits, and are noise beside others
 _OUT_OF_RANGE = "The singular values of the data are outside the range of float64. Rescale it."
 
@@ -50,11 +51,22 @@ def decompose(matrix: Floats, noise: Floats, count: int) -> Spectrum:
     spectrum = _peel(matrix, noise, count)
     if _is_clear_of_noise(spectrum, noise) and not _mixes_relations(matrix, noise, spectrum, count):
         return spectrum
-    live = np.flatnonzero(noise)
+    live = np.flatnonzero(noise > 1e-290 * noise.max())  # their ratios must stay in range
     spectrum = _peel_without_noise(matrix[:, live], noise[live], count)
     right = np.zeros((len(spectrum.values), len(noise)))
     right[:, live] = spectrum.right()
     return Spectrum(spectrum.left, spectrum.values, right)
+
+
+def decompose_balanced(matrix: Floats, noise: Floats) -> Spectrum:
+    """That of `matrix / noise`, down to values of 1, with right vectors divided by `noise` too.
+
+    Those are not orthonormal, but give the solution that is smallest in units of the noise.
+    """
+    units = np.where(noise > _TINY, noise, inf)
+    left, values, right = np.linalg.svd(matrix / units, full_matrices=False)
+    kept = values > 1
+    return Spectrum(left[:, kept], values[kept], right[kept] / units)
 
 
 def arithmetic_noise(norms: Floats, rows: int) -> Floats:
@@ -97,9 +109,13 @@ def _peel_without_noise(matrix: Floats, noise: Floats, count: int) -> Spectrum:
         return spectrum._replace(left=signal @ spectrum.left)
     inverse = scaled.right(rank) / scaled.values[:rank, None]
     basic, relations = find_relations(inverse, column_norms(matrix), noise)
-    lower: Floats = np.linalg.cholesky(relations @ relations.T)
+    if np.abs(relations).max(initial=0) < _LARGE_RELATION:  # this keeps their zeros exact
+        lower: Floats = np.linalg.cholesky(relations @ relations.T)
+        axes = substitute(lower, relations)
+    else:
+        axes, lower = (factor.T for factor in np.linalg.qr(relations.T))
     spectrum = _peel(matrix[:, basic] @ lower, noise[basic], min(count, rank))
-    return Spectrum(spectrum.left, spectrum.values, spectrum.right() @ substitute(lower, relations))
+    return Spectrum(spectrum.left, spectrum.values, spectrum.right() @ axes)
 
 
 def _peel(matrix: Floats, noise: Floats, count: int) -> Spectrum:

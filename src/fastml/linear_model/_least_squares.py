@@ -87,6 +87,7 @@ def _standard_errors(problem: Decomposition) -> tuple[Floats, Floats]:
         unknown = np.full((data.targets.shape[1], data.features), np.nan)
         return unknown, np.where(data.centre, unknown[:, 0], 0)
     noise = problem.misfit / np.sqrt(spare_rows)
-    response = problem.spectrum.right() / problem.values[:, None]  # of the weights, to unit noise
+    spectrum = problem.unpenalised
+    response = spectrum.right() / spectrum.values[:, None]  # of the weights, to unit noise
     shifts = np.append(response @ data.mean[: data.features], data.centre / data.total_weight**0.5)
     return np.outer(noise, column_norms(response)), noise * column_norms(shifts[:, None])

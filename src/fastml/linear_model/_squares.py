@@ -8,11 +8,18 @@ import numpy as np
 from fastml._core.centred import Centred, check_side
 from fastml._core.cholesky import Cholesky
 from fastml._core.reduction import WORST_CONDITION, reduce_rows
-from fastml._core.spectrum import arithmetic_noise, column_norms, decompose
-from fastml._core.types import Floats
+from fastml._core.spectrum import (
+    Spectrum,
+    arithmetic_noise,
+    column_norms,
+    decompose,
+    decompose_balanced,
+)
+from fastml._core.types import Array, Floats
 
 _GOOD_CONDITION = 100  # below this, cross-products lose under a digit more than QR does
 _REFINABLE_CONDITION = 1e9  # one step of refinement squares an error of 1e-7
+_WORSE_FIT, _RUINED_FIT = 1e-3, 0.1  # errors of the fitted values, as shares of the targets' norm
 
 
 class Decomposition:
@@ -31,15 +38,56 @@ class Decomposition:
             # The cap keeps a column that varies only in its last bits, as 1e15 + (0, 2) does.
             noise += np.minimum(np.finfo(data.rows.dtype).eps * sizes, norms / 100)
         self.spectrum = decompose(self.reduced.columns, noise, data.largest_rank)
-        self.values = self.spectrum.values
+        self.values, self._noise = self.spectrum.values, noise
         self.coordinates = self.spectrum.left.T @ self.reduced.targets
 
     def solve(self, alpha: Floats | float) -> Floats:
         """The weights for one alpha, or one for each target. Of equal fits, the smallest."""
-        (columns, targets, condition), spectrum = self.reduced, self.spectrum
-        values = self.values[:, None]
+        if self._has_full_rank:
+            return self._solve(self.spectrum, alpha)
+        if not np.any(alpha):
+            return self._solve(self.unpenalised, 0.0)
+        coef, penalised = self._solve(self.spectrum, alpha), np.greater(alpha, 0)
+        if (self._strays(coef, alpha, _RUINED_FIT) & penalised).any():
+            raise ValueError(
+                "The columns of X nearly depend on each other, and differ too much in size for "
+                "this penalty. Scale them first, as StandardScaler does."
+            )
+        return coef if penalised.all() else np.where(penalised, coef, self.least_squares)
+
+    @cached_property
+    def unpenalised(self) -> Spectrum:
+        """The spectrum that gives the weights for an alpha of 0.
+
+        Where columns of very different sizes nearly depend on each other, as high powers do, the
+        smallest weights let large columns stand in for small ones, and their noise ruins the fit.
+        """
+        if self._has_full_rank:
+            return self.spectrum
+        (columns, targets, _), smallest = self.reduced, self._solve(self.spectrum, 0.0)
+        if not self._strays(smallest, 0.0, _WORSE_FIT).any():
+            return self.spectrum
+        balanced = decompose_balanced(columns, self._noise)
+        allowed = column_norms(targets - columns @ self._solve(balanced, 0.0))
+        allowed += _WORSE_FIT * column_norms(targets)
+        is_as_good = (column_norms(targets - columns @ smallest) <= allowed).all()
+        return self.spectrum if is_as_good else balanced
+
+    @property
+    def _has_full_rank(self) -> bool:
+        return bool(len(self.values) == np.count_nonzero(self._noise))
+
+    def _strays(self, coef: Floats, alpha: Floats | float, share: float) -> Array:
+        """For each target, whether the fit is off the spectrum's by this share of its norm."""
+        (columns, targets, _), values = self.reduced, self.values[:, None]
+        promised = self.spectrum.left @ (self.coordinates * (values / (values + alpha / values)))
+        return ~(column_norms(columns @ coef - promised) <= share * column_norms(targets))
+
+    def _solve(self, spectrum: Spectrum, alpha: Floats | float) -> Floats:
+        columns, targets, condition = self.reduced
+        values = spectrum.values[:, None]
         penalty = alpha / values
-        position = self.coordinates / (values + penalty)
+        position = spectrum.left.T @ targets / (values + penalty)
         coef = spectrum.expand(position)
         for _ in range(2):  # these steps win back the digits that the spectrum lacks
             misfit = spectrum.left.T @ (targets - columns @ coef)

@@ -116,3 +116,15 @@ def test_groups_reach_the_splitter():
 def test_one_row_is_refused():
     with pytest.raises(ValueError, match="needs 2 rows"):
         RidgeCV().fit([[1]], [1])
+
+
+@pytest.mark.parametrize("sharpness", [10, 50, 800])
+def test_leaving_one_out_ignores_directions_that_are_nearly_noise(sharpness):
+    rng = np.random.default_rng(0)
+    x = rng.random((300, 1))
+    X, y = np.exp(-sharpness * (x - np.linspace(-1, 2, 130)) ** 2), np.sin(9 * x[:, 0])
+    y += rng.standard_normal(300) / 10
+    centred = X - X.mean(axis=0)
+    hat = centred @ np.linalg.solve(centred.T @ centred + np.eye(130), centred.T) + 1 / 300
+    errors = RidgeCV([1], store_cv_results=True).fit(X, y).cv_results_[:, 0]
+    assert_allclose(errors, ((y - hat @ y) / (1 - hat.diagonal())) ** 2, atol=1e-7)

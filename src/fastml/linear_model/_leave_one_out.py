@@ -15,6 +15,7 @@ from fastml._core.types import Array, Floats, Indices
 from fastml.linear_model._squares import Decomposition, residuals
 
 _LITTLE_SLACK = 1e-4  # with less, finding it by subtraction loses over 4 digits
+_NO_LEVERAGE = 1e-14  # a direction that the penalty leaves less would add only its noise
 _NO_SLACK = 1e-20  # the square of the error in the basis
 
 
@@ -36,6 +37,7 @@ def leave_one_out(
     problem: Decomposition, alphas: Floats
 ) -> Iterator[tuple[Indices, slice, Floats]]:
     """Some rows, some targets, and their errors for each alpha, times the roots of the weights."""
+    problem = problem.above(sqrt(_NO_LEVERAGE * alphas.min()))
     values, coordinates = problem.values[:, None], problem.coordinates
     damping = (alphas / values) / (values + alphas / values)
     height = max(256, block_height(max(problem.data.width, len(alphas))))

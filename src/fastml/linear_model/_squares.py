@@ -1,5 +1,6 @@
 """Solvers of |y - Xw|² + alpha |w|². Weights come as a column for each target."""
 
+import copy
 from collections.abc import Callable
 from functools import cached_property
 
@@ -72,6 +73,19 @@ class Decomposition:
         allowed += _WORSE_FIT * column_norms(targets)
         is_as_good = (column_norms(targets - columns @ smallest) <= allowed).all()
         return self.spectrum if is_as_good else balanced
+
+    def above(self, least: float) -> "Decomposition":
+        """Without the directions whose values are under `least`, if those may be close to noise."""
+        count = int(np.count_nonzero(self.values >= least))
+        if self.reduced.condition is not None or count == len(self.values):
+            return self
+        part = copy.copy(self)
+        part.values, part.coordinates = self.values[:count], self.coordinates[:count]
+        part.spectrum = Spectrum(
+            self.spectrum.left[:, :count], part.values, self.spectrum.right(count)
+        )
+        part.least_squares = part._solve(part.spectrum, 0.0)
+        return part
 
     @property
     def _has_full_rank(self) -> bool:

@@ -18,14 +18,19 @@ CORE = [name for name in MODULES if name not in ("fastml.plot", "fastml.distribu
 _ANSWERING = ("predict", "predict_proba", "transform", "kneighbors", "score", "split")
 
 
-def _exports() -> dict[str, Any]:
+def exports(*modules: str) -> dict[str, Any]:
     """Each thing once, under a name such as "cluster.KMeans"."""
     names: dict[Any, str] = {}
-    for module in map(importlib.import_module, CORE):
+    for module in map(importlib.import_module, modules):
         for name in getattr(module, "__all__", ()):
             path = f"{module.__name__.removeprefix('fastml.')}.{name}"
             names.setdefault(getattr(module, name), path)
     return {name: value for value, name in names.items()}
+
+
+def estimators(public: dict[str, Any]) -> dict[str, type[Estimator]]:
+    classes = {name: value for name, value in public.items() if isinstance(value, type)}
+    return {name: kind for name, kind in classes.items() if issubclass(kind, Estimator)}
 
 
 def _calls_of(name: str, value: Any) -> list[str]:
@@ -39,12 +44,8 @@ def _calls_of(name: str, value: Any) -> list[str]:
     return [name, *(f"{name}.{method}" for method in methods if not method.startswith(skipped))]
 
 
-PUBLIC = _exports()
-ESTIMATORS = {
-    name: value
-    for name, value in PUBLIC.items()
-    if isinstance(value, type) and issubclass(value, Estimator)
-}
+PUBLIC = exports(*CORE)
+ESTIMATORS = estimators(PUBLIC)
 CALLS = [call for name, value in PUBLIC.items() for call in _calls_of(name, value)]
 
 
@@ -73,8 +74,8 @@ class Example:
         """The call, with a keyword for each parameter. That of a class makes and uses an object."""
         if name not in PUBLIC:
             owner, _, method = name.rpartition(".")
-            return self._bound(name, getattr(self.instance(owner), method))
-        call = self._bound(name, PUBLIC[name])
+            return self.bound(name, getattr(self.instance(owner), method))
+        call = self.bound(name, PUBLIC[name])
         if not isinstance(call.func, type):
             return call
 
@@ -85,10 +86,11 @@ class Example:
 
     def instance(self, name: str, **changed: Any) -> Any:
         """An object of the class, fitted if it is an estimator."""
-        made = self._bound(name, PUBLIC[name])(**changed)
+        made = self.bound(name, PUBLIC[name])(**changed)
         return made.fit(self.X, self.y) if isinstance(made, Estimator) else made
 
-    def _bound(self, name: str, function: Callable[..., Any]) -> partial[Any]:
+    def bound(self, name: str, function: Callable[..., Any]) -> partial[Any]:
+        """The function of this name, with a value for each of its parameters."""
         keywords = {}
         for key, parameter in inspect.signature(function).parameters.items():
             if key in self._preferred:
@@ -122,6 +124,8 @@ def finish(result: Any) -> Any:
     """The result in plain data, with nothing left to compute."""
     if isinstance(result, Estimator):
         return {name: value for name, value in vars(result).items() if name.endswith("_")}
+    if hasattr(result, "dask"):
+        return result.compute()
     if hasattr(result, "get_n_splits"):
         return repr(result)
     if isinstance(result, np.ndarray) and result.dtype == object:

@@ -162,16 +162,17 @@ class PCA(Transformer):
         rows = self._check_new_rows(X)
         along, across = self._precisions()
         distances: Floats = np.empty(len(rows), np.result_type(rows, along))
-        for span, block in shifted_blocks(rows, self.mean_):
-            block -= self._lost
-            scores = block @ self.components_.T
-            block -= scores @ self.components_
-            distances[span] = np.square(scores) @ along + np.vecdot(block, block) * across
+        with np.errstate(over="ignore", invalid="ignore"):
+            for span, block in shifted_blocks(rows, self.mean_):
+                block -= self._lost
+                scores = block @ self.components_.T
+                block -= scores @ self.components_
+                distances[span] = np.square(scores) @ along + np.vecdot(block, block) * across
         others = [across] * (self.n_features_in_ - self.n_components_)
         log_scale = float(np.log(np.append(along, others) / (2 * np.pi)).sum())
         distances -= log_scale
         distances /= -2
-        if np.isnan(distances).any():
+        if not np.isfinite(distances).all():
             raise ValueError(f"The squares of X are outside the range of {rows.dtype}. Rescale it.")
         return distances
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from itertools import combinations, combinations_with_replacement
-from math import comb
+from math import comb, inf
 from typing import Any, Self
 
 import numpy as np
@@ -116,7 +116,7 @@ class PolynomialFeatures(Transformer):
 
     def _check_degree(self) -> tuple[int, int]:
         ends: Any = self.degree if is_several(self.degree) else (0, self.degree)
-        degrees = [check_integer("degree", end, minimum=0) for end in ends]
+        degrees = [check_integer("degree", end, 0, inf) for end in ends]
         if len(degrees) != 2 or degrees[0] > degrees[1]:
             raise ValueError(f"degree must be an integer or (lowest, highest), not {self.degree}.")
         return degrees[0], degrees[1]

@@ -129,6 +129,18 @@ def test_one_row_is_refused():
         RidgeCV().fit([[1]], [1])
 
 
+@pytest.mark.parametrize("sharpness", [10, 50, 800])
+def test_leaving_one_out_ignores_directions_that_are_nearly_noise(sharpness):
+    rng = np.random.default_rng(0)
+    x = rng.random((300, 1))
+    X, y = np.exp(-sharpness * (x - np.linspace(-1, 2, 130)) ** 2), np.sin(9 * x[:, 0])
+    y += rng.standard_normal(300) / 10
+    centred = X - X.mean(axis=0)
+    hat = centred @ np.linalg.solve(centred.T @ centred + np.eye(130), centred.T) + 1 / 300
+    errors = RidgeCV([1], store_cv_results=True).fit(X, y).cv_results_[:, 0]
+    assert_allclose(errors, ((y - hat @ y) / (1 - hat.diagonal())) ** 2, atol=1e-7)
+
+
 @pytest.mark.parametrize("size", [1e3, 1e5, 1e7, 1e10, 1e15])
 @pytest.mark.parametrize("targets", [1, 2])
 def test_the_only_row_with_a_value_in_a_large_column_is_left_out_exactly(size, targets):

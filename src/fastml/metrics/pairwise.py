@@ -6,7 +6,7 @@ from typing import Any
 from fastml._core.index import Index
 from fastml._core.matrices import Pairs, small_matrix
 from fastml._core.metric import Metric, MetricLike, Precomputed
-from fastml._core.parameters import check_integer, check_number
+from fastml._core.parameters import check_integer, check_keywords, check_number, is_several
 from fastml._core.types import Data, Floats, Indices
 
 __all__ = [
@@ -70,7 +70,17 @@ def euclidean_distances(
     squared: bool = False,
     X_norm_squared: Data = None,
 ) -> Floats:
-    """`pairwise_distances` for p = 2, or their squares. The norms are accepted, but not needed."""
+    """`pairwise_distances` for p = 2.
+
+    Parameters
+    ----------
+    X, Y : arrays of shape (n, d) and (m, d)
+        Y defaults to X.
+    squared : bool
+        Whether to give the squares of the distances.
+    X_norm_squared, Y_norm_squared
+        Accepted as in scikit-learn. Distances come from differences, so these have no effect.
+    """
     return pairwise_distances(X, Y, squared=squared)
 
 
@@ -90,7 +100,9 @@ def haversine_distances(X: Data, Y: Data = None) -> Floats:
 
 
 def paired_distances(X: Data, Y: Data, *, metric: MetricLike = "euclidean", **kwds: Any) -> Floats:
-    """The distance from each row of X to the same row of Y, for any metric.
+    """The distance from each row of X to the same row of Y.
+
+    `metric` and `kwds` are as for `pairwise_distances`.
 
     Examples
     --------
@@ -110,7 +122,22 @@ def pairwise_distances_argmin_min(
 ) -> tuple[Indices, Floats]:
     """For each row of X, the nearest row of Y (the first, of equals) and its distance.
 
-    No matrix is formed. With `axis=0`, X and Y change places.
+    No matrix is formed.
+
+    Parameters
+    ----------
+    X, Y : arrays of shape (n, d) and (m, d)
+    axis : 1 or 0
+        With 0, X and Y change places.
+    metric : str or callable
+        As for `pairwise_distances`.
+    metric_kwargs : dict, optional
+        The metric's parameters.
+
+    Returns
+    -------
+    indices : array of shape (n,)
+    distances : array of shape (n,)
 
     Examples
     --------
@@ -119,7 +146,7 @@ def pairwise_distances_argmin_min(
     """
     if check_integer("axis", axis) not in (0, 1):
         raise ValueError(f"axis must be 0 or 1, not {axis}.")
-    pairs = Pairs(X, _required(Y), metric, metric_kwargs or {})
+    pairs = Pairs(X, _required(Y), metric, check_keywords("metric_kwargs", metric_kwargs))
     pairs.check_finite()
     if isinstance(pairs.metric, Precomputed):
         return pairs.X.argmin(axis), pairs.X.min(axis)
@@ -139,7 +166,7 @@ def pairwise_distances_argmin(
     metric: MetricLike = "euclidean",
     metric_kwargs: Mapping[str, Any] | None = None,
 ) -> Indices:
-    """The first result of `pairwise_distances_argmin_min`."""
+    """The first result of `pairwise_distances_argmin_min`, for the same arguments."""
     return pairwise_distances_argmin_min(
         X, Y, axis=axis, metric=metric, metric_kwargs=metric_kwargs
     )[0]
@@ -159,6 +186,8 @@ def pairwise_distances_chunked(
 
     Parameters
     ----------
+    X, Y, metric, n_jobs, **kwds
+        As for `pairwise_distances`.
     reduce_func : callable, optional
         `reduce_func(strip, start)` is yielded in place of each strip. It returns None, or one or
         a tuple of sequences with an entry for each row of the strip.
@@ -173,9 +202,12 @@ def pairwise_distances_chunked(
     [array([2, 2, 1])]
     """
     size = 1024 if working_memory is None else check_number("working_memory", working_memory, 0)
+    if not (reduce_func is None or callable(reduce_func)):
+        raise TypeError(f"reduce_func must be a function or None, not {reduce_func!r}.")
     pairs = Pairs(X, Y, metric, kwds, n_jobs)
     pairs.check_finite()  # now, and not after the caller has used some strips
-    strips = pairs.strips(max(1, int(size * 2**20 / (pairs.shape[1] * pairs.dtype.itemsize))))
+    height = size * 2**20 / (pairs.shape[1] * pairs.dtype.itemsize)
+    strips = pairs.strips(int(min(max(height, 1), pairs.shape[0])))
     return (_reduced(reduce_func, strip, start) for start, strip in strips)
 
 
@@ -190,7 +222,7 @@ def _reduced(reduce_func: Callable[[Floats, int], Any] | None, strip: Floats, st
         return strip
     result = reduce_func(strip, start)
     for part in () if result is None else result if isinstance(result, tuple) else (result,):
-        if isinstance(part, tuple) or not hasattr(part, "__iter__"):
+        if isinstance(part, tuple) or not is_several(part):
             raise TypeError(f"reduce_func returned {result!r}, and not one or more sequences.")
         length = part.shape[0] if hasattr(part, "shape") else len(part)
         if length != len(strip):

@@ -6,10 +6,18 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from fastml._core.parameters import Random, Seed, check_flag, check_integer, check_random_state
+from fastml._core.parameters import (
+    Random,
+    Seed,
+    check_flag,
+    check_integer,
+    check_random_state,
+    is_several,
+)
 from fastml._core.samples import count_samples
 from fastml._core.targets import check_labels, encode_labels, group_by_class, holds_labels
 from fastml._core.types import Array, Data, Indices
+from fastml._core.validation import as_array
 from fastml._core.warn import warn
 
 Split: TypeAlias = tuple[Indices, Indices]  # the rows to train on, and the rows to test on
@@ -47,7 +55,10 @@ class KFold:
             raise ValueError("random_state has no effect unless shuffle=True. Set both or neither.")
 
     def split(self, X: Data, y: Data = None, groups: Data = None) -> Iterator[Split]:
-        """The sorted indices of the training rows and of the test rows, for each fold."""
+        """The sorted indices of the training rows and of the test rows, for each fold.
+
+        y counts only in `StratifiedKFold`. `groups` has no effect, and brings a warning.
+        """
         count = count_samples(X=X, y=y, groups=groups)
         if self.n_splits > count:
             raise ValueError(f"n_splits={self.n_splits} is more than n_samples={count}. Lower it.")
@@ -59,7 +70,7 @@ class KFold:
         return ((np.flatnonzero(~test), np.flatnonzero(test)) for test in tests)
 
     def get_n_splits(self, X: Data = None, y: Data = None, groups: Data = None) -> int:
-        """The number of folds."""
+        """The number of folds, whatever the arguments."""
         return self.n_splits
 
     def __repr__(self) -> str:
@@ -86,6 +97,8 @@ class KFold:
 
 class StratifiedKFold(KFold):
     """`KFold` in which every fold has the same share of each class of y, to within one row.
+
+    The parameters are those of `KFold`.
 
     Examples
     --------
@@ -118,24 +131,19 @@ class _GivenSplits:
     """Splits that the user has listed, as indices or as masks."""
 
     def __init__(self, splits: Iterable[Any]) -> None:
-        self._splits = [(np.asarray(train), np.asarray(test)) for train, test in splits]
+        self._splits = list(map(_as_pair, splits))
         if not self._splits:
             raise ValueError("cv holds no splits. A generator is empty after one use: list it.")
 
     def split(self, X: Data, y: Data = None, groups: Data = None) -> Iterator[Split]:
-        rows = np.arange(count_samples(X=X, y=y))
-        for train, test in self._splits:
-            try:
-                yield rows[train], rows[test]
-            except IndexError as error:
-                raise ValueError(f"cv must hold indices of the rows of X: {error}") from None
+        return _as_indices(self._splits, count_samples(X=X, y=y))
 
     def get_n_splits(self, X: Data = None, y: Data = None, groups: Data = None) -> int:
         return len(self._splits)
 
 
 def check_cv(cv: Any = 5, y: Data = None, *, classifier: bool = False) -> Splitter:
-    """A splitter from a number of folds (None is 5), a splitter, or (train, test) pairs.
+    """A splitter from `cv`: a number of folds (None is 5), a splitter, or (train, test) pairs.
 
     A number gives stratified folds if `classifier` is true and y holds class labels.
 
@@ -145,9 +153,36 @@ def check_cv(cv: Any = 5, y: Data = None, *, classifier: bool = False) -> Splitt
     if cv is None or isinstance(cv, Integral):
         n_splits = 5 if cv is None else check_integer("cv", cv, minimum=2)
         return StratifiedKFold(n_splits) if classifier and holds_labels(y) else KFold(n_splits)
-    if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+    if isinstance(cv, str | bytes | type) or not (hasattr(cv, "split") or is_several(cv)):
         raise ValueError(
             f"cv must be a number of folds, a splitter or (train, test) pairs, not {cv!r}."
         )
     splitter: Splitter = cv if hasattr(cv, "split") else _GivenSplits(cv)
     return splitter
+
+
+def checked_splits(splitter: Splitter, X: Data, y: Data, groups: Data) -> Iterator[Split]:
+    """One or more splits as indices of X's rows, whoever wrote the splitter."""
+    splits = splitter.split(X, y, groups)
+    if type(splitter) in (KFold, StratifiedKFold, _GivenSplits):
+        return splits
+    return _as_indices(map(_as_pair, splits), count_samples(X=X, y=y))
+
+
+def _as_pair(split: Any) -> tuple[Array, Array]:
+    parts = [as_array(part, "cv") for part in split] if is_several(split) else []
+    if [part.ndim for part in parts] != [1, 1]:
+        raise ValueError(f"Each split of cv must be a pair of lists, (train, test), not {split!r}.")
+    return parts[0], parts[1]
+
+
+def _as_indices(splits: Iterable[tuple[Array, Array]], count: int) -> Iterator[Split]:
+    rows, indices = np.arange(count), None
+    for train, test in splits:
+        try:
+            indices = rows[train], rows[test]
+        except IndexError as error:
+            raise ValueError(f"cv must hold indices of the rows of X: {error}") from None
+        yield indices
+    if indices is None:
+        raise ValueError("cv gave no splits, so there is nothing to score.")

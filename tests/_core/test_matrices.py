@@ -43,10 +43,13 @@ def expected_in(layout, X, Y, p):
     width=strategies.widths,
     p=st.sampled_from([1, 2, np.inf, 1.5, 2.7, 3]),
     parts=st.sampled_from([1, 2, 7, 64]),
+    tallest=st.sampled_from([1, 5, 1000, 1000]),
     kind=strategies.kinds,
     dtype=strategies.dtypes,
 )
-def test_blocks_fill_exactly_the_result(layout, height, length, width, p, parts, kind, dtype):
+def test_blocks_fill_exactly_the_result(
+    layout, height, length, width, p, parts, tallest, kind, dtype
+):
     upper = layout in (Layout.SYMMETRIC, Layout.CONDENSED)
     height = min(height, int((5e5 / width) ** 0.5) if upper else 500_000 // (length * width) + 1)
     rows = strategies.make_rows(kind, height + length, width, width, dtype)
@@ -55,7 +58,8 @@ def test_blocks_fill_exactly_the_result(layout, height, length, width, p, parts,
     expected = expected_in(layout, X, Y, p)
     cells = np.full(expected.size + 2 * GUARD, -1, dtype)
     out = cells[GUARD:-GUARD].reshape(expected.shape)
-    for block in matrices._blocks(len(X), len(Y), width, parts, upper):
+    for block in matrices._blocks(len(X), len(Y), width, parts, upper, tallest):
+        assert block[1] - block[0] <= tallest
         assert matrix.fill(X, Y, p, Final.ROOT, False, layout, out, block)
     assert_allclose(out, expected, rtol=reference.TOLERANCE[dtype])
     assert (np.r_[cells[:GUARD], cells[-GUARD:]] == -1).all()

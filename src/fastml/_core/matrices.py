@@ -20,7 +20,7 @@ from fastml._core.metric import (
     is_precomputed,
     resolve_metric,
 )
-from fastml._core.threads import chunk_count, run, run_chunks, split
+from fastml._core.threads import LONGEST_CHUNK, chunk_count, run, run_chunks, split
 from fastml._core.types import Data, Floats
 from fastml._core.validation import check_rows, column_names
 from fastml._kernels import FLOAT_TYPES, matrix, transform
@@ -259,20 +259,24 @@ class Pairs:
             )
         else:
             task = partial(matrix.fill, X, Y, metric.p, metric.final, self._steady, layout, out)
-            blocks = _blocks(height, length, X.shape[1], parts, layout >= Layout.SYMMETRIC)
+            tallest = int(10 * LONGEST_CHUNK / (_PANEL * metric.cost(X))) + 1  # for Ctrl-C
+            blocks = _blocks(height, length, X.shape[1], parts, layout >= Layout.SYMMETRIC, tallest)
             finite = all(run(task, blocks, self.n_jobs))
         if not finite:
             self.check_finite()
 
 
 def _blocks(
-    height: int, length: int, width: int, parts: int, upper: bool
+    height: int, length: int, width: int, parts: int, upper: bool, tallest: int
 ) -> list[tuple[int, int, int, int]]:
     """About `parts` blocks that cover a matrix, or its upper triangle.
 
-    Each block packs its own columns, which for long rows only a tall block repays.
+    Each block packs its own columns, which for long rows only a tall block repays. None has more
+    than `tallest` rows.
     """
     strips = split(0, height, min(parts, height // min(_BATCH + 4 * width, 1000) + 1), _BATCH)
+    if strips[0][1] > tallest:
+        strips = split(0, height, -(-height // tallest))
     across = -(-parts // len(strips))
     return [
         (start, stop, first, last)

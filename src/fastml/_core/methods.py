@@ -32,6 +32,12 @@ ALGORITHMS = {
 }
 
 
+def labelling_cost(rows: Floats, k: int, metric: Metric, careful: bool = False) -> float:
+    """Of finding the nearest of k centres for a row like these, with the rows in the lanes."""
+    terms: int = (k + 6) * (rows.shape[1] + 5 + 10 * careful)
+    return 3 + terms * metric.term_cost * 8 / partition.lanes(rows)
+
+
 class Methods:
     """Those of an algorithm's methods that are worth having for these rows, and their structures.
 
@@ -144,7 +150,7 @@ class Methods:
         """Of a query's one nearest row, if the queries fill the lanes, as in k-means."""
         if Method.SCAN not in self.available:
             return math.inf
-        return 3 + (self._count + 6) * self._term * (self._width + 5 + 10 * self.careful)
+        return labelling_cost(self._rows, self._count, self.metric, self.careful)
 
     def _saving(self, method: Method, k: int, queries: int, rival: float = math.inf) -> float:
         """Over the other methods, built or not, if that is clear."""

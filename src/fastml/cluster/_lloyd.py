@@ -10,6 +10,7 @@ from fastml._core.codes import encode_panels
 from fastml._core.index import Index
 from fastml._core.machine import aligned
 from fastml._core.matrices import Pairs
+from fastml._core.methods import labelling_cost
 from fastml._core.metric import Metric
 from fastml._core.threads import run_chunks
 from fastml._core.types import Array, Floats, Indices
@@ -18,7 +19,7 @@ from fastml.cluster._base import inertia_of, nearest_centres
 from fastml.cluster._descent import Descent
 from fastml.cluster._far_rows import CANDIDATES, distinct, highest, remoteness
 from fastml.cluster._sample import Sample
-from fastml.cluster._screening import encode_rows, screen_cost, tile_cost
+from fastml.cluster._screening import encode_rows, screen_cost
 
 _DISTRICT = 16
 
@@ -38,7 +39,7 @@ class Lloyd:
     def __init__(self, sample: Sample, k: int, max_iter: int, tol: float, verbose: bool) -> None:
         self.sample, self.descent = sample, Descent(sample, max_iter, tol, verbose)
         rows = sample.rows
-        self.row_cost = tile_cost(rows, k)
+        self.row_cost = labelling_cost(rows, k, Metric(2))
         # Districts hold 16 copies of the centres, and in many dimensions they rule nothing out.
         self.districts = rows.shape[1] <= 6 and 2 * _DISTRICT <= k <= len(rows) / 32
         screens = not (self.districts or sample.is_crowded(k, 3))

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastml._core.codes import byte_speedup, choose_frame, encode_panels, encoding_cost
 from fastml._core.machine import aligned
+from fastml._core.methods import labelling_cost
 from fastml._core.metric import Metric
 from fastml._core.threads import run_chunks
 from fastml._core.types import Array, Floats
@@ -20,14 +21,8 @@ class RowCodes(NamedTuple):
     unit: float
 
 
-def tile_cost(rows: Floats, k: int) -> float:
-    """Rough nanoseconds to label a row in the float tile."""
-    width: int = rows.shape[1]
-    return 3 + (k + 6) * (width + 5) * 0.14 / partition.lanes(rows)
-
-
 def screen_cost(rows: Floats, k: int) -> float:
-    """The same by bytes, once the row is encoded."""
+    """Rough nanoseconds to label a row by bytes, once it is encoded."""
     width: int = rows.shape[1]
     words: int = partition.lanes(rows) * rows.itemsize // 4
     speedup = byte_speedup(rows)
@@ -45,7 +40,7 @@ def label_batch(rows: Floats, centres: Floats, n_jobs: int | None) -> Array:
     """The nearest centres of one batch, which repays byte codes only for many long centres."""
     k = len(centres)
     bytes_cost = len(rows) * screen_cost(rows, k) + (len(rows) + k) * encoding_cost(rows) + 40_000
-    if bytes_cost < len(rows) * tile_cost(rows, k):
+    if bytes_cost < len(rows) * labelling_cost(rows, k, Metric(2)):
         return label_once(rows, centres, n_jobs)
     return nearest_centres(rows, centres, Metric(2), n_jobs)[1]
 

@@ -4,6 +4,7 @@ It runs on a Debian host of either architecture, and writes only under build/cro
 """
 
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -132,6 +133,7 @@ def check(guest: Guest, cpu: Cpu) -> None:
 
 
 def main(machines: list[str]) -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # some runs are meant to crash
     for machine in machines:
         guest = Guest(machine)
         if not guest.site.exists():

@@ -14,10 +14,10 @@ from fastml._kernels import sums
 
 Counts: TypeAlias = tuple[int, ...]
 
-MEMBERS, SQUARES = 0, 2  # columns of `Sums.table`
+MEMBERS, WEIGHT, SQUARES = 0, 1, 2  # columns of `Sums.table`
 _MOST_PARTS = 16
 _NO_TABLES = np.empty(0)
-_MOST_RETRIES = 50  # each brings a far anchor some 15 digits closer
+MOST_RETRIES = 50  # each brings a far anchor some 15 digits closer
 _LEAST_WEIGHT = 1e-290  # of the largest; one over a cluster's weight must not overflow
 
 
@@ -70,7 +70,7 @@ class ClusterSums:
 
     def _refresh(self) -> None:
         """Sum again the clusters that have lost digits."""
-        for _ in range(_MOST_RETRIES):
+        for _ in range(MOST_RETRIES):
             if not (members := self.kernel.drop(False)):
                 return
             self.tally(members)
@@ -109,9 +109,12 @@ def safe_unit(largest: float, dtype: np.dtype[np.floating]) -> float:
     return math.ldexp(1, exponent - top if exponent > 0 else exponent)
 
 
-def safe_weights(weights: Floats | None) -> tuple[Floats | None, float]:
-    """Weights under 2 whose sums are in range, and the power of two that they were divided by."""
+def safe_weights(weights: Floats | None, heaviest: float = 0) -> tuple[Floats | None, float]:
+    """Weights under 2 whose sums are in range, and the power of two that they were divided by.
+
+    If they are a part of more weights, `heaviest` is the largest of all.
+    """
     if weights is None:
         return None, 1.0
-    unit = float(power_of_two(weights.max()))
+    unit = float(power_of_two(weights.max(initial=heaviest)))
     return np.maximum(weights / unit, _LEAST_WEIGHT) * (weights > 0), unit

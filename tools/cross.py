@@ -15,19 +15,24 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parents[1]
 DEBIAN_NAMES = {"aarch64": "arm64", "x86_64": "amd64"}
 REQUIREMENTS = ["numpy", "scipy", "scikit-learn", "hypothesis", "pytest"]
-# Between them these reach every kernel module.
+# Emulated vectors are some forty times slower, so these are a few quick tests of each kernel.
 TESTS = [
-    "tests/test_capi.py",
-    "tests/test_distance.py",
-    "tests/_core/test_clusters.py",
-    "tests/_core/test_columns.py",
-    "tests/_core/test_index.py",
-    "tests/_core/test_metric.py",
-    "tests/_core/test_tree.py",
-    "tests/_kernels/test_lasso.py",
-    "tests/cluster/test_lloyd.py",
-    "tests/cluster/test_seeding.py",
-    "tests/metrics/test_clustering.py",
+    "tests/_core/test_centred.py::test_products_of_every_width_are_exact_on_integers",
+    "tests/_core/test_clusters.py::test_sums_follow_the_labels",
+    "tests/_core/test_columns.py::test_extremes_and_rescaling_match_numpy_to_the_bit",
+    "tests/_core/test_columns.py::test_moments_match_numpy",
+    "tests/_core/test_index.py::test_every_path_finds_the_nearest",
+    "tests/_core/test_index.py::test_the_screen_allows_for_its_own_rounding",
+    "tests/_core/test_matrices.py::test_accuracy_at_the_ends_of_the_range",
+    "tests/_core/test_tree.py::test_a_query_measures_few_of_the_rows",
+    "tests/_kernels/test_lasso.py::test_columns_and_products_lead_to_the_same_weights",
+    "tests/cluster/test_lloyd.py::test_districts_give_ties_to_the_first_centre",
+    "tests/cluster/test_lloyd.py::test_on_the_sphere",
+    "tests/cluster/test_seeding.py::test_a_seed_picks_scikit_learns_rows",
+    "tests/metrics/test_clustering.py::test_the_silhouette_under_each_metric",
+    "tests/test_capi.py::test_no_sum_leaves_the_range",
+    "tests/test_distance.py::test_every_metric_agrees_with_scipy",
+    "tests/test_distance.py::test_squareform_agrees_with_scipy",
 ]
 FORCE_TARGET = """
 import numpy, fastml._kernels, fastml.neighbors
@@ -128,7 +133,7 @@ def check(guest: Guest, cpu: Cpu) -> None:
         print(f"Forcing {cpu.beyond}, which must end in an illegal instruction", flush=True)
         if guest.emulate(cpu, "-c", FORCE_TARGET.format(cpu.beyond)) != -signal.SIGILL:
             sys.exit(f"{cpu.model} does not refuse {cpu.beyond}, so it would prove nothing.")
-    if guest.emulate(cpu, "-m", "pytest", "-q", "-m", "kernel and not slow and not native", *TESTS):
+    if guest.emulate(cpu, "-m", "pytest", "-q", *TESTS):
         sys.exit(f"Tests failed on {cpu.model}.")
 
 

@@ -121,7 +121,8 @@ class Guest:
         libraries = (self.system / top / f"{self.machine}-linux-gnu" for top in ("lib", "usr/lib"))
         command: list[str | Path] = [f"qemu-{self.machine}", "-cpu", cpu.model, "-L", self.system]
         command += ["-E", f"LD_LIBRARY_PATH={':'.join(map(str, libraries))}"]
-        command += ["-E", f"PYTHONPATH={self.library}:{self.site}", "-U", "FASTML_TARGET"]
+        command += ["-E", f"PYTHONPATH={self.library}:{self.site}"]
+        command += ["-U", "FASTML_TARGET", "-U", "OPENBLAS_CORETYPE"]  # choices for the host's CPU
         return subprocess.run([*command, self.python, "-S", *arguments], cwd=ROOT).returncode
 
 

@@ -33,6 +33,8 @@ FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-alia
 FLAGS += ["-fvisibility=hidden", "-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION"]
 if "-fsanitize" in os.environ.get("CFLAGS", ""):
     FLAGS += ["-O1", "-g1"]  # -O3 would take many times as long, and reports need line numbers
+else:
+    FLAGS += ["-fwrapv"]  # as in Python's own flags, which a user's CFLAGS would replace
 DIRECTIVES = {
     "language_level": 3,
     "auto_pickle": False,

@@ -41,6 +41,15 @@ def repeated_columns(rng):
     return np.tile(plain(rng)[:, :2], 2)
 
 
+def repeated_but_for_rounding(rng):
+    X = plain(rng)[:, :3]
+    return np.column_stack([X, X.sum(axis=1) + 1e4 - 1e4])
+
+
+def lone_category_beside_those(rng):
+    return np.column_stack([repeated_but_for_rounding(rng), np.arange(12) == 3])
+
+
 @pytest.mark.parametrize(
     "design",
     [
@@ -52,6 +61,8 @@ def repeated_columns(rng):
         outlier,
         repeated_rows,
         repeated_columns,
+        repeated_but_for_rounding,
+        lone_category_beside_those,
     ],
 )
 @pytest.mark.parametrize("intercept", [True, False])
@@ -116,3 +127,28 @@ def test_groups_reach_the_splitter():
 def test_one_row_is_refused():
     with pytest.raises(ValueError, match="needs 2 rows"):
         RidgeCV().fit([[1]], [1])
+
+
+@pytest.mark.parametrize("sharpness", [10, 50, 800])
+def test_leaving_one_out_ignores_directions_that_are_nearly_noise(sharpness):
+    rng = np.random.default_rng(0)
+    x = rng.random((300, 1))
+    X, y = np.exp(-sharpness * (x - np.linspace(-1, 2, 130)) ** 2), np.sin(9 * x[:, 0])
+    y += rng.standard_normal(300) / 10
+    centred = X - X.mean(axis=0)
+    hat = centred @ np.linalg.solve(centred.T @ centred + np.eye(130), centred.T) + 1 / 300
+    errors = RidgeCV([1], store_cv_results=True).fit(X, y).cv_results_[:, 0]
+    assert_allclose(errors, ((y - hat @ y) / (1 - hat.diagonal())) ** 2, atol=1e-7)
+
+
+@pytest.mark.parametrize("size", [1e3, 1e5, 1e7, 1e10, 1e15])
+@pytest.mark.parametrize("targets", [1, 2])
+def test_the_only_row_with_a_value_in_a_large_column_is_left_out_exactly(size, targets):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.standard_normal((30, 3)), size * (np.arange(30) == 7)])
+    y, weights = rng.standard_normal((30, targets)), rng.integers(1, 4, 30)
+    model = RidgeCV(store_cv_results=True).fit(X, y, weights)
+    for column, alpha in enumerate(model.alphas):
+        refit = rational.Fit(X, y[:, -1], alpha, weights * (np.arange(30) != 7))
+        expected = weights[7] * (y[7, -1] - refit.predict(X[[7]])[0]) ** 2
+        assert model.cv_results_[7, -1, column] == pytest.approx(expected, rel=1e-6)

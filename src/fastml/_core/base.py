@@ -16,7 +16,7 @@ from fastml._core.frames import (
     feature_names,
     global_container,
 )
-from fastml._core.parameters import check_choice
+from fastml._core.parameters import check_choice, check_list
 from fastml._core.residuals import Residuals
 from fastml._core.routing import Routed
 from fastml._core.types import Array, Data, Floats
@@ -38,7 +38,7 @@ class Estimator(Routed):
     feature_names_in_: Array
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The constructor's arguments, by name."""
+        """The constructor's arguments, by name. None is an estimator, so `deep` has no effect."""
         return {name: getattr(self, name) for name in self._defaults()}
 
     def set_params(self, **params: Any) -> Self:
@@ -87,7 +87,8 @@ class Estimator(Routed):
     @cache
     def _defaults(cls) -> dict[str, Any]:
         parameters = inspect.signature(cls).parameters
-        return {name: parameters[name].default for name in sorted(parameters)}
+        named = (name for name, each in parameters.items() if each.kind is not each.VAR_KEYWORD)
+        return {name: parameters[name].default for name in sorted(named)}
 
     def _set_fitted(self, X: Data, n_features: int, /, **fitted: Any) -> Self:
         """Replace the results of any earlier fit with `fitted`, and remember X's columns."""
@@ -103,14 +104,14 @@ class Estimator(Routed):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
-    def _check_new_rows(self, X: Data, *, finite: bool = True) -> Floats:
+    def _check_new_rows(self, X: Data, *, finite: bool = True, columns: bool = False) -> Floats:
         """`check_rows`, for a fitted model: X must have the columns that `fit` saw."""
         self._require_fit()
         if type(X) is not np.ndarray and hasattr(self, "feature_names_in_"):
             names, fitted = feature_names(X), self.feature_names_in_.tolist()
             if names is not None and names != fitted:
                 raise ValueError(column_mismatch(names, fitted))
-        rows = check_rows(X, finite=finite)
+        rows = check_rows(X, finite=finite, columns=columns)
         if rows.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "
@@ -183,11 +184,16 @@ class Transformer(Estimator):
         return self
 
     def get_feature_names_out(self, input_features: Iterable[str] | None = None) -> Array:
-        """The names of the columns that `transform` returns. Unnamed inputs are x0, x1, ..."""
+        """The names of the columns that `transform` returns.
+
+        `input_features` names those that it takes: by default as in `fit`, or else x0, x1, ...
+        """
         self._require_fit()
         fitted = getattr(self, "feature_names_in_", None)
         given = fitted if input_features is None else input_features
-        names = [f"x{i}" for i in range(self.n_features_in_)] if given is None else list(given)
+        if given is None:
+            given = (f"x{i}" for i in range(self.n_features_in_))
+        names = check_list("input_features", given)
         if fitted is not None and names != fitted.tolist():
             raise ValueError(f"input_features is not equal to feature_names_in_, {fitted}.")
         if len(names) != self.n_features_in_:
@@ -218,6 +224,11 @@ class Transformer(Estimator):
         if container == "default":
             return result
         return as_frame(container, result, self.get_feature_names_out().tolist(), X)
+
+
+def changed_error(names: str) -> ValueError:
+    """The error for a fitted size that a user has assigned to."""
+    return ValueError(f"{names} was changed after fit, and no longer matches the model. Fit again.")
 
 
 def clone(value: Any) -> Any:

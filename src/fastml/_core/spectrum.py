@@ -4,7 +4,7 @@ LAPACK's errs by a rounding of the largest column, which can be all there is of 
 one errs in each column by that column's own noise.
 """
 
-from math import sqrt
+from math import inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,9 @@ from fastml._core.types import Floats
 EPSILON = float(np.finfo(np.float64).eps)
 SPAN = 2.0**-18  # an eigenvalue this far under the largest still has 10 digits
 _SAFE = 1e60  # the squares of numbers within this factor of 1, and their squares, are in range
+_LARGE_RELATION = 1e3  # its square would cost the right vectors 6 digits
+_TINY = float(np.finfo(np.float64).tiny)  # smaller numbers lose digits, and are noise beside others
+_OUT_OF_RANGE = "The singular values of the data are outside the range of float64. Rescale it."
 
 
 class Spectrum(NamedTuple):
@@ -48,11 +51,22 @@ def decompose(matrix: Floats, noise: Floats, count: int) -> Spectrum:
     spectrum = _peel(matrix, noise, count)
     if _is_clear_of_noise(spectrum, noise) and not _mixes_relations(matrix, noise, spectrum, count):
         return spectrum
-    live = np.flatnonzero(noise)
+    live = np.flatnonzero(noise > 1e-290 * noise.max())  # their ratios must stay in range
     spectrum = _peel_without_noise(matrix[:, live], noise[live], count)
     right = np.zeros((len(spectrum.values), len(noise)))
     right[:, live] = spectrum.right()
     return Spectrum(spectrum.left, spectrum.values, right)
+
+
+def decompose_balanced(matrix: Floats, noise: Floats) -> Spectrum:
+    """That of `matrix / noise`, down to values of 1, with right vectors divided by `noise` too.
+
+    Those are not orthonormal, but give the solution that is smallest in units of the noise.
+    """
+    units = np.where(noise > _TINY, noise, inf)
+    left, values, right = np.linalg.svd(matrix / units, full_matrices=False)
+    kept = values > 1
+    return Spectrum(left[:, kept], values[kept], right[kept] / units)
 
 
 def arithmetic_noise(norms: Floats, rows: int) -> Floats:
@@ -77,12 +91,16 @@ def _is_clear_of_noise(spectrum: Spectrum, noise: Floats) -> bool:
 
 
 def _mixes_relations(matrix: Floats, noise: Floats, spectrum: Spectrum, count: int) -> bool:
-    """Whether some columns depend on others, and differ so in size that noise blurs how."""
+    """Whether some columns depend on others, and noise blurs how.
+
+    It does if the columns differ much in size, or if others nearly depend on each other.
+    """
     live = int(np.count_nonzero(noise))
     if len(spectrum.values) >= min(count, live) or len(matrix) < live:
         return False
     norms = column_norms(matrix)[noise > 0]
-    return bool(noise.max() / norms.min() > 1e-9 * (norms.min() / norms.max()))
+    smallest = min(norms.min(), 300 * spectrum.values.min(initial=np.inf))
+    return bool(noise.max() / smallest > 1e-9 * (smallest / norms.max()))
 
 
 def _peel_without_noise(matrix: Floats, noise: Floats, count: int) -> Spectrum:
@@ -95,9 +113,13 @@ def _peel_without_noise(matrix: Floats, noise: Floats, count: int) -> Spectrum:
         return spectrum._replace(left=signal @ spectrum.left)
     inverse = scaled.right(rank) / scaled.values[:rank, None]
     basic, relations = find_relations(inverse, column_norms(matrix), noise)
-    lower: Floats = np.linalg.cholesky(relations @ relations.T)
+    if np.abs(relations).max(initial=0) < _LARGE_RELATION:  # this keeps their zeros exact
+        lower: Floats = np.linalg.cholesky(relations @ relations.T)
+        axes = substitute(lower, relations)
+    else:
+        axes, lower = (factor.T for factor in np.linalg.qr(relations.T))
     spectrum = _peel(matrix[:, basic] @ lower, noise[basic], min(count, rank))
-    return Spectrum(spectrum.left, spectrum.values, spectrum.right() @ substitute(lower, relations))
+    return Spectrum(spectrum.left, spectrum.values, spectrum.right() @ axes)
 
 
 def _peel(matrix: Floats, noise: Floats, count: int) -> Spectrum:
@@ -109,11 +131,15 @@ def _peel(matrix: Floats, noise: Floats, count: int) -> Spectrum:
     rest, basis = matrix, None
     while len(values) < count and rest.size:
         scaled, unit, gram = _row_products(rest)
-        if not gram.diagonal().any():
+        if not gram.diagonal().any() or (unit < _TINY and len(values)):
             break
+        if not unit < inf:
+            raise ValueError(_OUT_OF_RANGE)
         squares, vectors = leading_eigenpairs(gram, count - len(values))
         taken = np.count_nonzero(squares[: count - len(values)] > SPAN * squares[0])
         roots = np.sqrt(squares[:taken])
+        if not 0 < unit * float(roots[-1]) <= unit * float(roots[0]) < inf:
+            raise ValueError(_OUT_OF_RANGE)
         if taken == count:
             return Spectrum(vectors[:, :taken], unit * roots, scaled, vectors[:, :taken] / roots)
         if vectors.shape[1] < len(vectors):
@@ -126,7 +152,9 @@ def _peel(matrix: Floats, noise: Floats, count: int) -> Spectrum:
         rest, basis = rest[taken:], basis[:, taken:]
         rest -= (rest @ right.T) @ right
         rest[:, column_norms(rest) <= noise] = 0
-        rest -= (rest @ right.T) @ right
+        # `right` is orthonormal to 10 digits only, and large values magnify what one pass leaves.
+        for _ in range(2):
+            rest -= (rest @ right.T) @ right
     return Spectrum(left, values, right)
 
 

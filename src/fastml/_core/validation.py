@@ -18,16 +18,19 @@ _SHORT = 100_000  # values that one thread checks faster than two
 _CACHED = 32_768  # values that fit the L2 cache twice
 
 
-def check_rows(data: Data, name: str = "X", *, finite: bool = True) -> Floats:
+def check_rows(
+    data: Data, name: str = "X", *, finite: bool = True, columns: bool = False, source: Data = None
+) -> Floats:
     """A non-empty matrix as `as_floats` gives it. It may be `data` itself, so never write to it.
 
-    With `finite=False` the caller deals with NaN and infinity.
+    With `finite=False` the caller deals with NaN and infinity, and if `columns` too, with floats
+    that lie by column. An error names places as `source` does, if `data` was made from that.
     """
-    rows = as_floats(data, name)
+    rows = as_floats(data, name, columns)
     if rows.ndim != 2 or not rows.size:
         raise ValueError(shape_problem(rows, name))
     if finite and isnan(largest_magnitude(rows)):
-        raise not_finite_error(rows, name, data)
+        raise not_finite_error(rows, name, data if source is None else source)
     return rows
 
 
@@ -55,8 +58,11 @@ def check_weights(weights: Data, count: int, name: str = "sample_weight") -> Flo
     return vector
 
 
-def as_floats(data: Data, name: str) -> Floats:
-    """A native, aligned, C-ordered array: float32 if `data` is, and otherwise float64."""
+def as_floats(data: Data, name: str, columns: bool = False) -> Floats:
+    """A native, aligned, C-ordered array: float32 if `data` is, and otherwise float64.
+
+    With `columns`, it may be in Fortran's order instead.
+    """
     if type(data) is np.ndarray and data.dtype in FLOAT_TYPES:
         flags = data.flags
         if flags.c_contiguous and flags.aligned:
@@ -68,7 +74,8 @@ def as_floats(data: Data, name: str) -> Floats:
     if array.dtype.kind not in "biuf":
         array = _numbers_in(array, name, data)
     dtype = np.float32 if array.dtype.kind == "f" and array.dtype.itemsize == 4 else np.float64
-    clean = array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned
+    ordered = array.flags.c_contiguous or (columns and array.flags.f_contiguous)
+    clean = array.dtype == dtype and ordered and array.flags.aligned
     return array if clean else copy_as(array, dtype)
 
 
@@ -87,7 +94,9 @@ def as_array(data: Data, name: str) -> Array:
 def column_names(data: Data) -> list[Any] | None:
     """The names of a pandas or polars frame's columns."""
     columns = getattr(data, "columns", None)
-    return None if columns is None else list(columns)
+    if columns is None:
+        return None
+    return columns.tolist() if hasattr(columns, "tolist") else list(columns)
 
 
 def largest_magnitude(array: Floats) -> float:
@@ -134,7 +143,7 @@ def copy_as(array: Array, dtype: DTypeLike) -> Array:
     width = array[0].size
     by_column = array.ndim == 2 and abs(array.strides[0]) < abs(array.strides[1])  # as in a frame
     is_clean = array.dtype == dtype and array.flags.f_contiguous and array.flags.aligned
-    height = max(_CACHED // width, 16)
+    height = max(_CACHED // width, 64)
 
     def copy_rows(start: int, stop: int) -> None:
         if not by_column:
@@ -174,6 +183,8 @@ def _reject_dates(data: Data, name: str) -> None:
 def _unboxed(data: Data) -> Data:
     """numpy would make an object of each cell of a pandas frame with flags or nullable columns."""
     if hasattr(data, "iloc") and data.ndim == 2:
+        if data.shape[1] > 200 and data.iloc[:0].to_numpy().dtype.kind in "biuf":
+            return data  # without listing so many types
         types = [getattr(dtype, "numpy_dtype", dtype) for dtype in set(data.dtypes)]
         if types and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in types):
             return data.to_numpy(np.float32 if np.result_type(*types) == np.float32 else np.float64)

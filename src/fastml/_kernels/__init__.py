@@ -60,6 +60,7 @@ if not TYPE_CHECKING:  # type checkers read each module's stub instead
     matrix = _Builds("matrix")
     partition = _Builds("partition")
     plain = _Builds("plain")
+    projection = _Builds("projection")
     search = _Builds("search")
     seeding = _Builds("seeding")
     silhouette = _Builds("silhouette")

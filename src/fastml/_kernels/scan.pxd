@@ -53,10 +53,13 @@ cdef inline void scan(
     cdef const real* source = space.rows + first * width
     cdef Py_ssize_t packed = pack_panels(source, NULL, stop - first, width, panels)
     cdef Origin rows = Origin(0, NULL, 0, True, space.allowed)
-    cdef Py_ssize_t batch, height, panel, query
+    cdef Py_ssize_t stride = golden_stride(packed)  # or sorted rows would each improve on the last
+    cdef Py_ssize_t panel = 0
+    cdef Py_ssize_t batch, height, query, _
     for batch in range(divide_up(count, BATCH)):
         height = min(<Py_ssize_t>BATCH, count - batch * BATCH)
-        for panel in range(packed):
+        for _ in range(packed):
+            panel += stride - packed * (panel + stride >= packed)
             rows.first = first + panel * PANEL
             rows.count = min(<Py_ssize_t>PANEL, stop - rows.first)
             tile_keys(
@@ -90,7 +93,7 @@ cdef inline void scan_chosen(
 
 
 cdef inline Py_ssize_t golden_stride(Py_ssize_t count) noexcept nogil:
-    """A step near 0.618 of the count, which visits every residue."""
+    """A step under the count and near 0.618 of it, which visits every residue."""
     cdef Py_ssize_t stride = <Py_ssize_t>(0.618 * count)
     cdef Py_ssize_t a = 0
     cdef Py_ssize_t b
@@ -99,7 +102,7 @@ cdef inline Py_ssize_t golden_stride(Py_ssize_t count) noexcept nogil:
         a, b = count, stride
         while b:
             a, b = b, a % b
-    return stride
+    return stride % count
 
 
 cdef inline bint is_doubtful(

@@ -162,7 +162,7 @@ class BayesianRidge(LinearModel):
         That includes the noise, whose variance is `1 / alpha_`, and the doubt in the intercept.
         """
         rows = self._check_new_rows(X)
-        mean = self._predict(rows)
+        mean = self._predict(rows, X)
         if not check_flag("return_std", return_std):
             return mean
         variances = Spread(*self._factors).variances(rows, self._mean_row) + self._least_variance
@@ -197,7 +197,9 @@ class BayesianRidge(LinearModel):
 
     def _check_precision(self, name: str) -> tuple[Precision, float | None]:
         """What is known of "alpha" or "lambda", and where its search starts."""
-        shape, rate = (check_number(f"{name}_{i}", getattr(self, f"{name}_{i}"), 0) for i in (1, 2))
+        shape, rate = (
+            check_number(key, getattr(self, key), 0, 1e100) for key in (f"{name}_1", f"{name}_2")
+        )
         start, fixed = (
             None
             if (value := getattr(self, key)) is None

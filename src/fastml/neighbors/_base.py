@@ -7,11 +7,17 @@ from typing import Any, Literal, Self, overload
 
 import numpy as np
 
-from fastml._core.base import Estimator
+from fastml._core.base import Estimator, changed_error
 from fastml._core.index import Index
 from fastml._core.methods import ALGORITHMS
-from fastml._core.metric import MetricLike, check_distances, is_precomputed, resolve_metric
-from fastml._core.parameters import check_choice, check_integer
+from fastml._core.metric import (
+    MetricLike,
+    check_distances,
+    check_metric,
+    is_precomputed,
+    resolve_metric,
+)
+from fastml._core.parameters import check_choice, check_integer, check_keywords
 from fastml._core.threads import thread_count
 from fastml._core.types import Array, Data, Floats, Indices
 from fastml._core.validation import as_array, check_rows, private_copy
@@ -95,7 +101,11 @@ class NeighborsModel(Estimator):
         *,
         where: Data = None,
     ) -> Any:
-        """`kneighbors` as a SciPy CSR matrix of ones, or of distances if `mode="distance"`."""
+        """`kneighbors` as a SciPy CSR matrix of shape (m, n_samples_fit_).
+
+        Its entries are ones if `mode` is "connectivity", and distances if it is "distance". The
+        other parameters are those of `kneighbors`.
+        """
         check_mode(mode)
         distances, indices = self.kneighbors(X, n_neighbors, where=where)
         starts = np.arange(0, indices.size + 1, indices.shape[1])
@@ -145,6 +155,8 @@ class NeighborsModel(Estimator):
         else:
             queries = self._check_new_rows(X)
             dtype = queries.dtype
+        if self._fit_X.shape != (self.n_samples_fit_, self.n_features_in_):  # kernels trust them
+            raise changed_error("n_samples_fit_ or n_features_in_")
         if (index := self._indexes.get(dtype)) is None:
             index = self._indexes[dtype] = self._index_for(dtype)
         if queries is not None and index.dtype is not dtype:
@@ -182,10 +194,9 @@ def chosen_metric(
     metric: MetricLike, p: float | None, metric_params: Mapping[str, Any] | None
 ) -> tuple[MetricLike, dict[str, Any]]:
     """A model's metric, with a copy of all its parameters."""
-    if not isinstance(metric_params, Mapping | None):
-        raise TypeError(f"metric_params must be a dict or None, not {metric_params!r}.")
+    check_metric(metric)
     name = metric.lower() if isinstance(metric, str) else metric
-    params = copy.deepcopy(dict(metric_params or {}))
+    params = copy.deepcopy(dict(check_keywords("metric_params", metric_params)))
     if name in ("minkowski", "p"):
         params.setdefault("p", p)
     return name, params

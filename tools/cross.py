@@ -17,6 +17,7 @@ DEBIAN_NAMES = {"aarch64": "arm64", "x86_64": "amd64"}
 REQUIREMENTS = ["numpy", "scipy", "scikit-learn", "hypothesis", "pytest"]
 # Emulated vectors are some forty times slower, so these are a few quick tests of each kernel.
 TESTS = [
+    "tests/_core/test_batches.py::test_teams_find_the_rows_within_each_radius",
     "tests/_core/test_centred.py::test_products_of_every_width_are_exact_on_integers",
     "tests/_core/test_clusters.py::test_sums_follow_the_labels",
     "tests/_core/test_columns.py::test_extremes_and_rescaling_match_numpy_to_the_bit",
@@ -24,6 +25,8 @@ TESTS = [
     "tests/_core/test_index.py::test_every_path_finds_the_nearest",
     "tests/_core/test_index.py::test_the_screen_allows_for_its_own_rounding",
     "tests/_core/test_matrices.py::test_accuracy_at_the_ends_of_the_range",
+    "tests/_core/test_matrices.py::test_the_cosines_of_one_row_are_those_in_a_whole_matrix",
+    "tests/_core/test_projection.py::test_the_layout_changes_no_bit",
     "tests/_core/test_tree.py::test_a_query_measures_few_of_the_rows",
     "tests/_kernels/test_lasso.py::test_columns_and_products_lead_to_the_same_weights",
     "tests/cluster/test_lloyd.py::test_districts_give_ties_to_the_first_centre",

@@ -28,7 +28,9 @@ def test_columns_and_products_lead_to_the_same_weights(rows):
 
 
 @pytest.mark.parametrize("from_products", [False, True])
-def test_ctrl_c_ends_a_descent_that_nothing_else_would(from_products):
+def test_ctrl_c_ends_a_descent_that_nothing_else_would(from_products, request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     solver, _ = descent(67, from_products)
     main = threading.main_thread().ident
     timer = threading.Timer(0.05, signal.pthread_kill, (main, signal.SIGINT))

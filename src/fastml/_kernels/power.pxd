@@ -75,9 +75,9 @@ cdef inline Binary to_binary(vec x, const Exponent* exponent) noexcept nogil:
 
     # x = mantissa * 2^scale, with the mantissa around 1
     cdef ivec lowest = as_integers(splat(M_SQRT1_2))
-    cdef ivec shifted = as_integers(x) + (as_integers(splat(1)) - lowest)
+    cdef ivec shifted = as_integers(x) - lowest
     cdef vec mantissa = as_reals((shifted & ((<integer>1 << FRACTION_BITS) - 1)) + lowest)
-    cdef vec scale = as_reals((shifted >> FRACTION_BITS) | as_integers(unit)) - biased
+    cdef vec scale = as_reals((shifted >> FRACTION_BITS) + as_integers(biased)) - biased
 
     # The result is 2^(exact + small). Keeping them apart saves the digits that `scale` takes.
     cdef vec exact = scale * splat(exponent.head)

@@ -1,12 +1,12 @@
 """The centring that linear models and PCA share, one block of rows at a time."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from fastml._core.lazy import cached_property
 from fastml._core.machine import aligned
 from fastml._core.products import WIDEST, narrow_products
 from fastml._core.threads import run_chunks

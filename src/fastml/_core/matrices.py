@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
+from fastml._core.lazy import cached_property
 from fastml._core.machine import allocate
 from fastml._core.metric import (
     DEFINITIONS,

@@ -5,9 +5,10 @@ one AVX-512 core, fitted to timings, and scaled by the vector width elsewhere.
 """
 
 import math
-from functools import cached_property
+from contextlib import suppress
 
 from fastml._core.codes import WIDEST, build_codes, byte_speedup, encoding_cost
+from fastml._core.lazy import Turns, cached_property
 from fastml._core.metric import Metric
 from fastml._core.threads import LONGEST_CHUNK
 from fastml._core.tree import Tree, build_tree
@@ -63,6 +64,7 @@ class Methods:
         self.available = [Method.SCAN]
         self._forgone: dict[Method, float] = {}  # what each unbuilt method would have saved
         self._searched = self._foreseen = False
+        self._turns = Turns()
 
         wanted = ALGORITHMS[algorithm]
         walks = Method.TREE in wanted and metric.p >= 1
@@ -85,22 +87,26 @@ class Methods:
     def invest(self, k: int, queries: int, n_jobs: int | None, rival: float = math.inf) -> bool:
         """Before a search, build what repays it. Returns whether its method is settled for good.
 
-        A query can also be had at the cost `rival`. A second search is a sign of many more.
+        A query can also be had at the cost `rival`. A second search is a sign of many more. Other
+        threads wait for a build, since without it their searches could take far longer.
         """
+        if not self._forgone:
+            return True
         weight, self._searched = 30 if self._searched else 1, True
         if weight == 1 and queries * self._count * self._width < 100_000:  # nothing can repay
             return False
         settled = True
-        for method in sorted(self._forgone):
-            saving = weight * self._saving(method, k, queries, rival)
-            forgone, cost = self._forgone.get(method, 0) + saving, self._building_cost(method)
-            if method is Method.TREE and not self._foreseen and forgone > cost:
-                self._foresee(k, n_jobs)
-                forgone = saving = weight * self._saving(method, k, queries, rival)
-            if forgone > cost:
-                self._build(method, k, queries, n_jobs)
-            elif saving and method in self._forgone:
-                self._forgone[method], settled = forgone, False
+        with self._turns.take():
+            for method in sorted(self._forgone):
+                saving = weight * self._saving(method, k, queries, rival)
+                forgone, cost = self._forgone[method] + saving, self._building_cost(method)
+                if method is Method.TREE and not self._foreseen and forgone > cost:
+                    self._foresee(k, n_jobs)
+                    forgone = saving = weight * self._saving(method, k, queries, rival)
+                if forgone > cost:
+                    self._build(method, k, queries, n_jobs)
+                elif saving:
+                    self._forgone[method], settled = forgone, False
         return settled
 
     def best(self, k: int, queries: int) -> tuple[float, Method]:
@@ -161,19 +167,20 @@ class Methods:
         return 80_000 + self._count * (40 + self._width * self._itemsize / 4)
 
     def _build(self, method: Method, k: int, queries: int, n_jobs: int | None) -> None:
-        """Build a structure, and keep it if a trial shows that it works."""
-        if self._forgone.pop(method, None) is None:  # another thread has begun
-            return
-        if method is Method.TREE:
-            tree = self._plant(k, n_jobs)
-            if not any(self._saving(method, k, size) for size in (1, _MANY, queries)):
-                return
-            self.kernel.take_tree(tree)
-        elif self._screen_works:
-            self.kernel.take_codes(build_codes(self._rows, n_jobs))
-        else:
-            return
-        self.available = [*self.available, method]
+        """Build a structure, and keep it if it fits in memory and a trial shows that it works.
+
+        After Ctrl-C or a fork in mid-build, a later search starts again.
+        """
+        with suppress(MemoryError):
+            if method is Method.TREE:
+                tree = self._plant(k, n_jobs)
+                if any(self._saving(method, k, size) for size in (1, _MANY, queries)):
+                    self.kernel.take_tree(tree)
+                    self.available = [*self.available, method]
+            elif self._screen_works:
+                self.kernel.take_codes(build_codes(self._rows, n_jobs))
+                self.available = [*self.available, method]
+        del self._forgone[method]
 
     def _plant(self, k: int, n_jobs: int | None) -> Tree:
         tree = build_tree(self._rows, n_jobs)
@@ -182,8 +189,8 @@ class Methods:
         return tree
 
     def _foresee(self, k: int, n_jobs: int | None) -> None:
-        self._foreseen = True
         self._work = foresee_work(self._rows, self.metric, self.careful, k, n_jobs) or self._work
+        self._foreseen = True
 
     @cached_property
     def _screen_works(self) -> bool:

@@ -2,13 +2,13 @@
 
 import math
 from abc import ABC, abstractmethod
-from functools import cached_property
 
 import numpy as np
 
 from fastml._core.clusters import safe_unit, safe_weights
 from fastml._core.codes import Codes, build_codes, byte_speedup
 from fastml._core.columns import Moments, column_moments
+from fastml._core.lazy import cached_property
 from fastml._core.metric import cosine
 from fastml._core.types import Data, Floats
 from fastml._core.validation import check_rows, check_weights, largest_magnitude, not_finite_error

@@ -1,12 +1,12 @@
 """Solvers of |y - Xw|² + alpha |w|². Weights come as a column for each target."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
 from fastml._core.centred import Centred, check_side
 from fastml._core.cholesky import Cholesky
+from fastml._core.lazy import cached_property
 from fastml._core.reduction import WORST_CONDITION, reduce_rows
 from fastml._core.spectrum import arithmetic_noise, column_norms, decompose
 from fastml._core.types import Floats

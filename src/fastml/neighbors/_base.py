@@ -9,6 +9,7 @@ import numpy as np
 
 from fastml._core.base import Estimator
 from fastml._core.index import Index
+from fastml._core.lazy import Turns
 from fastml._core.methods import ALGORITHMS
 from fastml._core.metric import MetricLike, check_distances, is_precomputed, resolve_metric
 from fastml._core.parameters import check_choice, check_integer
@@ -17,6 +18,7 @@ from fastml._core.types import Array, Data, Floats, Indices
 from fastml._core.validation import as_array, check_rows, private_copy
 
 _ORDER_NAMES = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
+_REBUILDING = Turns()  # or each of a server's threads would build its own index
 
 
 class NeighborsModel(Estimator):
@@ -146,7 +148,8 @@ class NeighborsModel(Estimator):
             queries = self._check_new_rows(X)
             dtype = queries.dtype
         if (index := self._indexes.get(dtype)) is None:
-            index = self._indexes[dtype] = self._index_for(dtype)
+            with _REBUILDING.take():
+                index = self._indexes[dtype] = self._index_for(dtype)
         if queries is not None and index.dtype is not dtype:
             queries = queries.astype(index.dtype, copy=False)
         return index, queries, None if where is None else self._check_where(where)

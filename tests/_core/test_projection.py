@@ -30,6 +30,14 @@ def test_the_layout_changes_no_bit(dtype, rng):
     assert_allclose(found, (X - X[0]).astype(float) @ weights.T, atol=200 * np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize("weights", [np.float32([[1, 0]]), [[1, 0]], np.empty((0, 2))])
+@pytest.mark.parametrize("count", [1, 100])
+def test_weights_of_another_type_leave_the_origin_unrounded(count, weights):
+    rows = np.full((count, 2), 2**24, np.float32)
+    found = project(rows, np.full(2, 2**24 + 0.5), weights, 0, rows)
+    assert found.tolist() == [[-0.5] * len(weights)] * count
+
+
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 @pytest.mark.parametrize("count", [10, 1000])
 def test_a_value_that_is_not_finite_is_named_even_if_it_has_no_weight(value, count, rng):

@@ -62,6 +62,14 @@ def test_predictions_follow_edited_weights():
     assert_allclose(model.predict([[1000], [0]]), [2005, 5])
 
 
+@pytest.mark.parametrize("count", [2, 100])
+def test_edited_weights_owe_nothing_to_the_fitted_ones(count, dtype, rng):
+    X = (rng.standard_normal((100, 3)) + 1e6).astype(dtype)
+    model = LinearRegression().fit(X, (X - 1e6) @ rng.random((3, 2)))
+    model.coef_, model.intercept_ = np.array([1, -1, 0], dtype), 0.0
+    assert_array_equal(model.predict(X[:count]), X[:count, 0] - X[:count, 1], strict=True)
+
+
 def test_the_model_shares_no_memory_with_its_input(make, data):
     X, y = data
     before = X.copy(), y.copy()

@@ -22,9 +22,11 @@ def project(
 
     They may lie by column and hold NaN or infinity, whose place in `source` an error then names.
     """
+    weights = np.asarray(weights)  # users may assign their own, of any type or shape
     dtype, shape = np.result_type(rows, weights), (len(rows), *weights.shape[:-1])
     functions = np.atleast_2d(weights)
-    fits = functions.shape[1:] == rows.shape[1:]  # users may assign their own weights
+    fits = functions.shape[1:] == rows.shape[1:] and len(functions) > 0
+    fits = fits and (origin is None or np.can_cast(origin.dtype, dtype))
     if len(rows) < _FEW_ROWS or len(functions) > _MOST_FUNCTIONS or dtype != rows.dtype or not fits:
         rows = check_rows(rows, source=source)
         if origin is None:

@@ -26,7 +26,8 @@ class LinearModel(Regressor):
 
     _several_targets = True
     _origin: Floats | None = None  # a point in the data, if that lies far from zero
-    _lost: Floats  # what rounding the intercept loses there
+    _terms: Floats  # the fitted weights' sum of terms there
+    _lost: Floats  # what rounding those weights and the intercept loses there
 
     def predict(self, X: Data) -> Any:
         """One value for each row of X, or a row of them for several targets."""
@@ -38,13 +39,17 @@ class LinearModel(Regressor):
         return tags
 
     def _predict(self, rows: Floats, X: Data) -> Floats:
-        origin = self._origin
-        offsets = self.intercept_ if origin is None else self._value_at(origin) + self._lost
+        origin, offsets = self._origin, self.intercept_
+        if origin is not None:
+            terms = self._terms_at(origin)
+            offsets = terms + offsets
+            if np.array_equal(terms, self._terms):  # users may assign their own weights
+                offsets = offsets + self._lost
         return project(rows, origin, self.coef_, offsets, X)
 
-    def _value_at(self, point: Floats) -> Any:
-        """A prediction whose rounding is the same on every machine."""
-        return (self.coef_ * point.astype(np.float64)).cumsum(axis=-1)[..., -1] + self.intercept_
+    def _terms_at(self, point: Floats) -> Any:
+        """`coef_ @ point`, with a rounding that is the same on every machine."""
+        return (self.coef_ * point.astype(np.float64)).cumsum(axis=-1)[..., -1]
 
     def _check_data(self, X: Data, y: Data, sample_weight: Data) -> tuple[Centred, bool]:
         """The training data, and whether y is a table of targets rather than one vector."""
@@ -80,8 +85,8 @@ class LinearModel(Regressor):
             **fitted,
         )
         if (np.abs(origin) @ np.abs(coef) / _FAR > np.ptp(data.targets[:256], axis=0)).any():
-            self._origin = origin.astype(dtype)
-            self._lost = target_origin - self._value_at(origin) + rise
+            self._origin, self._terms = origin.astype(dtype), self._terms_at(origin)
+            self._lost = target_origin - (self._terms + self.intercept_) + rise
         return self
 
     def _keeps_rows(self, targets: int, is_table: bool) -> bool:

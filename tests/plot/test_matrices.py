@@ -69,7 +69,7 @@ def test_where_the_names_come_from(arguments, rows, columns, ax):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([[1, 2, 3]], "distances must be a 2D array"),
+        ([[1, 2, 3]], "pass squareform"),
         ([[[0, np.inf]]], "infinity at row 0, column 1"),
         ([np.eye(2), ["a"]], "labels must have 2 names"),
         ([np.eye(2), None, ["a"]], "column_labels must have 2 names"),

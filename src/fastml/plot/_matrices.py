@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from fastml import metrics
 from fastml._core.confusion import Confusion
 from fastml._core.types import Array, Data
-from fastml._core.validation import check_rows, column_names
+from fastml._core.validation import as_array, check_rows, column_names
 from fastml.plot._style import axes, check_names, literal
 
 _MOST_PIXELS = 1000  # along a side; matplotlib would make several copies of a larger matrix
@@ -71,6 +71,8 @@ def distance_matrix(
     >>> [text.get_text() for text in ax.texts]
     ['0', '5', '5', '0']
     """
+    if as_array(distances, "distances").ndim == 1:
+        raise ValueError("distances must be a matrix. For pdist's, pass squareform(distances).")
     matrix = check_rows(distances, "distances")
     height, width = matrix.shape
     index = distances.index if hasattr(distances, "iloc") else None

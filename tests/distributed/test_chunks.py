@@ -43,18 +43,26 @@ def test_a_frames_columns_are_named_checked_and_converted():
 
 
 @every_estimator
+def test_the_first_text_of_a_frame_is_named(kind):
+    frame = dd.from_pandas(pd.DataFrame({"size": 1.0, "name": list("abcdefghijkl")}), 12)
+    with pytest.raises(ValueError, match="the text 'a' at row 0, column 'name'"):
+        kind().fit(frame)
+
+
+@every_estimator
 @pytest.mark.parametrize(
     ("X", "error", "message"),
     [
         (np.ones((9, 2)), TypeError, "must be a Dask array or frame, not ndarray. For data in"),
         (dask.bag.from_sequence([[1, 2]]), TypeError, "must be a Dask array or frame, not Bag"),
+        (dask.delayed([[1, 2]]), TypeError, "must be a Dask array or frame, not Delayed"),
         (da.ones(9), ValueError, r"must be a 2D array .* shape \(9,\)"),
         (da.ones((0, 2)), ValueError, r"0 sample\(s\)"),
         (da.ones((9, 2))[da.ones(9) > 1], ValueError, r"0 sample\(s\)"),
         (da.ones((9, 2), dtype=complex), ValueError, "Complex data not supported"),
         (da.ma.masked_equal(da.eye(9), 1), ValueError, "has masked values"),
     ],
-    ids=["numpy", "bag", "flat", "empty", "filtered", "complex", "masked"],
+    ids=["numpy", "bag", "delayed", "flat", "empty", "filtered", "complex", "masked"],
 )
 def test_unfit_data(kind, X, error, message):
     with pytest.raises(error, match=message):

@@ -15,15 +15,15 @@ from fastml._core.totals import Part, RemoteRows, merge_groups
 from fastml._core.types import Array, Data, Floats
 from fastml._core.validation import as_floats, check_rows, check_weights, column_names
 from fastml.distributed._layout import Lazy, by_rows, is_lazy, no_taller, sized
-from fastml.distributed._tasks import Chunk, Task, rows_from
+from fastml.distributed._tasks import Chunk, Task, attempt, rows_from
 
 
 class Chunks(RemoteRows):
     """A matrix and its rows' weights. Tasks keep no state, so Dask may repeat any of them."""
 
     def __init__(self, data: Data, name: str = "X", sample_weight: Data = None) -> None:
-        self.name, self.columns = name, column_names(data)
         self.array = by_rows(data, name)
+        self.name, self.columns = name, column_names(data)
         self.shape = self.array.shape
         self.dtype = as_floats(np.empty(0, self.array.dtype), name).dtype
         self.weights = None if sample_weight is None else _weights_for(self.array, sample_weight)
@@ -57,8 +57,8 @@ class Chunks(RemoteRows):
 
         Of several faults in the data, the first is raised, whichever worker is quickest.
         """
-        attempt = partial(_attempt, self._reading(task))
-        parts = self._blocks(attempt, chunks=(1, 1), meta=np.empty((0, 0), object))
+        visit = partial(_attempt, self._reading(task))
+        parts = self._blocks(visit, chunks=(1, 1), meta=np.empty((0, 0), object))
         merge_all = partial(_merge_all, merge)
         last = merge_groups(dask.delayed(merge_all, pure=False), list(parts.to_delayed().flat))
         merged: Part = merge_all(dask.compute(*last))
@@ -97,10 +97,7 @@ def _visit(task: Task[Part], *blocks: Array | None, block_info: Any) -> Part:
 
 
 def _attempt(task: Task[Part], *blocks: Array | None, block_info: Any) -> Part | Exception:
-    try:
-        return _visit(task, *blocks, block_info=block_info)
-    except (TypeError, ValueError) as fault:
-        return fault
+    return attempt(_visit, task, *blocks, block_info=block_info)
 
 
 def _read(

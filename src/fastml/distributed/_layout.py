@@ -11,7 +11,7 @@ import numpy as np
 from fastml._core.threads import split
 from fastml._core.types import Data, Floats
 from fastml._core.validation import as_floats, check_rows, shape_problem
-from fastml.distributed._tasks import Task, rows_from
+from fastml.distributed._tasks import Task, attempt, rows_from
 
 Lazy: TypeAlias = Any  # a Dask array
 
@@ -69,14 +69,24 @@ def _from_frame(frame: Data, name: str) -> Lazy:
     """Dask's own conversion would make an object of each cell, if any column is of flags."""
     empty, parts = as_floats(frame._meta, name), frame.to_delayed()
     heights = dask.compute(*map(dask.delayed(len), parts))
+    placed = list(zip(parts, accumulate(heights, initial=0), strict=False))
+    if any(dtype.kind not in "biuf" for dtype in np.atleast_1d(frame.dtypes)):
+        faults = dask.compute(*(dask.delayed(_fault_in)(*place, name) for place in placed))
+        if first := next(filter(None, faults), None):
+            raise first
     convert = dask.delayed(_partition_values, pure=True)
     blocks = [
-        da.from_delayed(convert(part, name, start), (height, *empty.shape[1:]), empty.dtype)
-        for part, height, start in zip(parts, heights, accumulate(heights, initial=0), strict=False)
+        da.from_delayed(convert(*place, name), (height, *empty.shape[1:]), empty.dtype)
+        for place, height in zip(placed, heights, strict=True)
     ]
     return da.concatenate(blocks)
 
 
-def _partition_values(partition: Data, name: str, start: int) -> Floats:
+def _fault_in(partition: Data, start: int, name: str) -> Exception | None:
+    values = attempt(_partition_values, partition, start, name)
+    return values if isinstance(values, Exception) else None
+
+
+def _partition_values(partition: Data, start: int, name: str) -> Floats:
     with rows_from(start):
         return Task(as_floats)(partition, name)

@@ -61,3 +61,11 @@ def rows_from(start: int) -> Iterator[None]:
         if _ROW_NUMBER.search(message := str(error)):
             error.args = (_ROW_NUMBER.sub(lambda row: str(start + int(row[0])), message),)
         raise
+
+
+def attempt(task: Callable[..., Result], *arguments: Any, **options: Any) -> Result | Exception:
+    """Return a fault in the data, since Dask would raise the quickest and not the first."""
+    try:
+        return task(*arguments, **options)
+    except (TypeError, ValueError) as fault:
+        return fault

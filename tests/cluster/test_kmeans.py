@@ -301,6 +301,17 @@ def test_too_few_directions_end_the_run(seed, dtype):
     assert model.n_iter_ < 10
 
 
+def extra_bytes(model, X):
+    """The most that a fit holds beyond X and the centres."""
+    KMeans(2).fit(X[:9])  # loads the kernels
+    tracemalloc.start()
+    try:
+        model.fit(X)
+        return tracemalloc.get_traced_memory()[1] - model.cluster_centers_.nbytes
+    finally:
+        tracemalloc.stop()
+
+
 @pytest.mark.parametrize(
     ("width", "params"),
     [
@@ -311,20 +322,22 @@ def test_too_few_directions_end_the_run(seed, dtype):
         (128, {"n_clusters": 1500, "metric": "cosine"}),
         (64, {"n_clusters": 6000}),
         (64, {"n_clusters": 12_000, "n_init": 2, "init": "random"}),
+        (128, {"n_clusters": 300, "metric": "cosine", "init": np.ones((300, 128))}),
     ],
-    ids=["restarts", "short", "long", "cosine", "crowded cosine", "pairs", "singles"],
+    ids=["restarts", "short", "long", "cosine", "crowded cosine", "pairs", "singles", "empty"],
 )
 def test_memory_stays_under_two_copies_and_32_numbers_a_row(width, params, threads):
     threads(2)
     X = make_rows("noise", 12_000, width, dtype=np.float32)
-    KMeans(2).fit(X[:9])  # loads the kernels
-    tracemalloc.start()
-    try:
-        model = KMeans(max_iter=1, random_state=0, **params).fit(X)
-        peak = tracemalloc.get_traced_memory()[1] - model.cluster_centers_.nbytes
-    finally:
-        tracemalloc.stop()
+    peak = extra_bytes(KMeans(max_iter=1, random_state=0, **params), X)
     assert peak < 2 * X.nbytes + 32 * len(X) * X.itemsize
+
+
+def test_restarts_with_as_many_centres_as_rows_do_not_all_hold_them(threads):
+    threads(2)
+    X = make_rows("noise", 64, 1000, dtype=np.float32)
+    model = KMeans(64, init="random", n_init=12, max_iter=1, random_state=0)
+    assert extra_bytes(model, X) < 2 * X.nbytes + 500_000  # and a panel of scratch
 
 
 SETUP = """

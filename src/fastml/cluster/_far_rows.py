@@ -1,5 +1,7 @@
 """The rows that empty clusters take: distinct ones, among the farthest from their centres."""
 
+import hashlib
+
 import numpy as np
 
 from fastml._core.types import Array, Floats, Indices
@@ -28,7 +30,12 @@ def highest(scores: Floats, count: int) -> Indices:
     return places[np.argsort(-scores[places], kind="stable")[:count]]
 
 
-def distinct(rows: Floats, places: Indices) -> Indices:
-    """The places whose rows differ from those at all earlier places."""
-    firsts = {rows[place].tobytes(): place for place in places[::-1]}
-    return places[np.isin(places, list(firsts.values()))]
+def distinct(rows: Floats, places: Indices, count: int) -> Indices:
+    """The first `count` places whose rows differ from those at all earlier places."""
+    firsts: dict[bytes, int] = {}  # by digest, as the places may cover nearly all the rows
+    for place in places:
+        if len(firsts) == count:
+            break
+        row = rows[place] + 0.0  # -0.0 is not another value
+        firsts.setdefault(hashlib.sha256(row.data).digest(), place)
+    return np.fromiter(firsts.values(), np.intp)

@@ -126,7 +126,7 @@ class KMeans(CentresModel):
         # Side by side where one step is too short to share well, but long enough to free the GIL.
         step_cost = len(sample.rows) * lloyd.row_cost
         middling = SHORTEST_CHUNK / 2 < step_cost < 8 * SHORTEST_CHUNK * min(restarts, threads)
-        if middling and restarts > 1 and not self.verbose:
+        if middling and restarts > 1 and not (self.verbose or sample.is_crowded(k, 10)):
             runs = _side_by_side(lloyd, starts, threads)
         best, inertias = best_of(runs, same_clusters)
         return self._set_fitted(

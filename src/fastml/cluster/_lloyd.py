@@ -99,7 +99,8 @@ class _State:
 
     def jump_to_far_rows(self) -> bool:
         empty, far = self._far_rows()
-        self.centres[empty] = self.sample.rows[far]
+        for cluster, row in zip(empty, far, strict=True):  # without a copy of so many rows
+            self.centres[cluster] = self.sample.rows[row]
         self._forget()
         self._assign()
         return len(far) > 0
@@ -162,7 +163,7 @@ class _State:
 
         parts = run_chunks(measure, len(rows), 3 + rows.shape[1] / 2, self.sample.n_jobs)
         places, distances = map(np.concatenate, zip(*parts, strict=True))
-        far = distinct(rows, places[highest(distances, few)])[: len(empty)]
+        far = distinct(rows, places[highest(distances, few)], len(empty))
         return empty[: len(far)], far
 
 

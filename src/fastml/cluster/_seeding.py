@@ -88,7 +88,8 @@ def plan_start(
     if not isinstance(init, str):
         if callable(init):
             init = init(sample.export_centres(rows), k, random_state=random)
-        return sample.import_centres(init, k).copy
+        centres = sample.import_centres(init, k)
+        return lambda: centres
     if init == "random":
         shares = np.ones(len(rows)) if weights is None else weights
         size = min(k, int(np.count_nonzero(shares)))

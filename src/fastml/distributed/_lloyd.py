@@ -128,7 +128,7 @@ class ChunkedState:
         empty = np.flatnonzero(self.sums.table[:, MEMBERS] == 0)
         score = partial(_remoteness, self.labelling, self.sample.spherical)
         _, numbers, rows = shortlist(self.sample, score, CANDIDATES * len(empty))
-        far = distinct(rows, np.arange(len(rows)))[: len(empty)]
+        far = distinct(rows, np.arange(len(rows)), len(empty))
         return empty[: len(far)], numbers[far], rows[far]
 
 

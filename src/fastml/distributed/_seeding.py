@@ -42,10 +42,11 @@ def _candidates(sample: ChunkedSample, k: int, random: Random) -> Floats:
     """Distinct rows that are spread over the data: at least k, if there are that many."""
     found, rounds = _draw(sample, 1, random), 0
     while rounds < _ROUNDS or len(found) < k:
-        new = _draw(sample, _OVERSAMPLING * k, random, found) + 0.0  # -0.0 is not another row
+        new = _draw(sample, _OVERSAMPLING * k, random, found)
         if not len(new):
             break
-        found, rounds = np.vstack([found, new[distinct(new, np.arange(len(new)))]]), rounds + 1
+        new = new[distinct(new, np.arange(len(new)), len(new))]
+        found, rounds = np.vstack([found, new]), rounds + 1
     return found
 
 

@@ -301,6 +301,18 @@ def test_too_few_directions_end_the_run(seed, dtype):
     assert model.n_iter_ < 10
 
 
+@pytest.mark.filterwarnings("ignore::fastml.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("scaled", [False, True])
+@pytest.mark.parametrize("width", [3, 30, 3000])
+def test_the_rounding_of_directions_does_not_prolong_a_run(width, scaled, rng):
+    for seed in range(10):
+        X = rng.choice([0.1, 0.3], (10, width)).repeat(8, axis=0)
+        X *= rng.uniform(1, 9, (80, 1)) if scaled else 1
+        model = KMeans(13, metric="cosine", init="random", tol=0, random_state=seed).fit(X)
+        assert model.n_iter_ < 20
+        assert model.inertia_ < 1e-20
+
+
 def extra_bytes(model, X):
     """The most that a fit holds beyond X and the centres."""
     KMeans(2).fit(X[:9])  # loads the kernels

@@ -3,7 +3,8 @@
 from typing import Protocol
 
 from fastml._core.threads import check_cancelled
-from fastml.cluster._sample import Units
+from fastml._core.types import Floats
+from fastml.cluster._sample import Units, direction_blur
 
 _LEAST_INERTIA = 1e-290  # a smaller one may have underflowed, and cannot show a run's progress
 
@@ -16,6 +17,9 @@ class Clustering(Protocol):
     shift: float  # the squared length of the next move
     empty: int  # clusters
     changed: int  # whether any label has, since before the last move
+
+    @property
+    def centres(self) -> Floats: ...
 
     def move(self) -> None:
         """One step: move the centres to their means, and follow them."""
@@ -38,6 +42,8 @@ class Descent:
 
     def run(self, state: Clustering) -> int:
         """Take a run to its end, and return the number of steps."""
+        # Moves that only round unit centres anew can pass rows of one direction around for ever.
+        jitter = len(state.centres) * direction_blur(self.units.width) ** 2 * self.units.spherical
         for step in range(1, self.max_iter + 1):
             check_cancelled()
             if self.verbose:
@@ -47,11 +53,14 @@ class Descent:
             settled, enough = not state.changed, state.inertia * (1 - self.least_gain)
             slow = state.shift <= self.least_shift and state.inertia_at_means >= enough
             slow = slow and enough > _LEAST_INERTIA
-            if settled or slow or step == self.max_iter:  # this may be the last move
+            still, empty = 0 < state.shift <= jitter, state.empty
+            if settled or slow or still or step == self.max_iter:  # this may be the last move
                 state.recompute()
             state.move()
-            if (settled and not state.changed) or (
-                slow and state.inertia >= enough and not state.empty
+            if (
+                (settled and not state.changed)
+                or (slow and state.inertia >= enough and not state.empty)
+                or (still and state.empty <= empty)
             ):
                 if self.verbose:
                     print(f"Converged at iteration {step - 1}.")

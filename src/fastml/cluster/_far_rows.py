@@ -6,6 +6,7 @@ import numpy as np
 
 from fastml._core.types import Array, Floats, Indices
 from fastml.cluster._base import distances_to_centres
+from fastml.cluster._sample import direction_blur
 
 CANDIDATES = 64  # far rows to look at for each empty cluster, since some may be equal
 
@@ -18,7 +19,7 @@ def remoteness(
     if weights is not None:
         distances[weights == 0] = 0
     if spherical:  # a unit centre is this far even from the one direction that it holds
-        distances[distances <= 4 * np.finfo(rows.dtype).eps] = 0
+        distances[distances <= direction_blur(rows.shape[1], rows.dtype.type)] = 0
     return distances
 
 

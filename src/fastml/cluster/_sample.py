@@ -132,6 +132,11 @@ def directions(
     return rows, weights * ~zero, float(weights[zero].sum())
 
 
+def direction_blur(width: int, dtype: type[np.floating] = np.float64) -> float:
+    """How far apart rounding can put two unit vectors of one direction. Lengths are float64."""
+    return float(4 * np.finfo(dtype).eps + width * np.finfo(np.float64).eps / 2)
+
+
 def require_direction(heaviest: float) -> None:
     if not heaviest:
         raise ValueError("X has only rows of zeros, which have no direction to cluster.")

@@ -1,9 +1,12 @@
 """The rows that empty clusters take: distinct ones, among the farthest from their centres."""
 
+import hashlib
+
 import numpy as np
 
 from fastml._core.types import Array, Floats, Indices
 from fastml.cluster._base import distances_to_centres
+from fastml.cluster._sample import direction_blur
 
 CANDIDATES = 64  # far rows to look at for each empty cluster, since some may be equal
 
@@ -16,7 +19,7 @@ def remoteness(
     if weights is not None:
         distances[weights == 0] = 0
     if spherical:  # a unit centre is this far even from the one direction that it holds
-        distances[distances <= 4 * np.finfo(rows.dtype).eps] = 0
+        distances[distances <= direction_blur(rows.shape[1], rows.dtype.type)] = 0
     return distances
 
 
@@ -28,7 +31,12 @@ def highest(scores: Floats, count: int) -> Indices:
     return places[np.argsort(-scores[places], kind="stable")[:count]]
 
 
-def distinct(rows: Floats, places: Indices) -> Indices:
-    """The places whose rows differ from those at all earlier places."""
-    firsts = {rows[place].tobytes(): place for place in places[::-1]}
-    return places[np.isin(places, list(firsts.values()))]
+def distinct(rows: Floats, places: Indices, count: int) -> Indices:
+    """The first `count` places whose rows differ from those at all earlier places."""
+    firsts: dict[bytes, int] = {}  # by digest, as the places may cover nearly all the rows
+    for place in places:
+        if len(firsts) == count:
+            break
+        row = rows[place] + 0.0  # -0.0 is not another value
+        firsts.setdefault(hashlib.sha256(row.data).digest(), place)
+    return np.fromiter(firsts.values(), np.intp)

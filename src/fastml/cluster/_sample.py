@@ -2,13 +2,13 @@
 
 import math
 from abc import ABC, abstractmethod
-from functools import cached_property
 
 import numpy as np
 
 from fastml._core.clusters import safe_unit, safe_weights
 from fastml._core.codes import Codes, build_codes, byte_speedup
 from fastml._core.columns import Moments, column_moments
+from fastml._core.lazy import cached_property
 from fastml._core.metric import cosine
 from fastml._core.types import Data, Floats
 from fastml._core.validation import check_rows, check_weights, largest_magnitude, not_finite_error
@@ -130,6 +130,11 @@ def directions(
         return rows, weights, 0.0
     weights = np.ones(len(rows)) if weights is None else weights
     return rows, weights * ~zero, float(weights[zero].sum())
+
+
+def direction_blur(width: int, dtype: type[np.floating] = np.float64) -> float:
+    """How far apart rounding can put two unit vectors of one direction. Lengths are float64."""
+    return float(4 * np.finfo(dtype).eps + width * np.finfo(np.float64).eps / 2)
 
 
 def require_direction(heaviest: float) -> None:

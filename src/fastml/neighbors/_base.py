@@ -9,6 +9,7 @@ import numpy as np
 
 from fastml._core.base import Estimator, changed_error
 from fastml._core.index import Index
+from fastml._core.lazy import Turns
 from fastml._core.methods import ALGORITHMS
 from fastml._core.metric import (
     MetricLike,
@@ -23,6 +24,7 @@ from fastml._core.types import Array, Data, Floats, Indices
 from fastml._core.validation import as_array, check_rows, private_copy
 
 _ORDER_NAMES = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
+_REBUILDING = Turns()  # or each of a server's threads would build its own index
 
 
 class NeighborsModel(Estimator):
@@ -158,7 +160,8 @@ class NeighborsModel(Estimator):
         if self._fit_X.shape != (self.n_samples_fit_, self.n_features_in_):  # kernels trust them
             raise changed_error("n_samples_fit_ or n_features_in_")
         if (index := self._indexes.get(dtype)) is None:
-            index = self._indexes[dtype] = self._index_for(dtype)
+            with _REBUILDING.take():
+                index = self._indexes[dtype] = self._index_for(dtype)
         if queries is not None and index.dtype is not dtype:
             queries = queries.astype(index.dtype, copy=False)
         return index, queries, None if where is None else self._check_where(where)

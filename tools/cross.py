@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 DEBIAN_NAMES = {"aarch64": "arm64", "x86_64": "amd64"}
-REQUIREMENTS = ["numpy", "scipy", "scikit-learn", "hypothesis", "pytest"]
+REQUIREMENTS = ["numpy", "scipy", "scikit-learn", "pandas", "hypothesis", "pytest"]
 # Emulated vectors are some forty times slower, so these are a few quick tests of each kernel.
 TESTS = [
     "tests/_core/test_batches.py::test_teams_find_the_rows_within_each_radius",

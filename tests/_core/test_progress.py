@@ -75,6 +75,18 @@ def test_a_call_outside_the_runner_shows_its_public_name_and_a_running_clock(scr
         assert model.score([[0], [1]], [0, 1]) == 1
 
 
+def test_k_means_shows_its_steps(screen, monkeypatch):
+    def pause(text):
+        if text.startswith("Iteration 1,"):
+            screen.wait_for("| step 1 of at most 70")
+
+    monkeypatch.setattr("builtins.print", pause)
+    with fastml.progress(delay=0):
+        for _ in range(2):  # the first loop ends early
+            assert KMeans(2, max_iter=70, verbose=1).fit([[0], [1], [5]]).n_iter_ == 2
+    assert not screen.line
+
+
 def test_many_short_jobs_show_a_clock_and_no_bar(screen, rng):
     X = rng.normal(size=(20_000, 8))
 

@@ -251,3 +251,17 @@ def test_an_unfitted_model_says_so():
     for X in None, [[0]]:
         with pytest.raises(NotFittedError):
             NearestNeighbors().kneighbors(X)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_repeated_small_query_is_still_checked_and_converted(metric, rng):
+    X = rng.random((5000, 3))
+    model = NearestNeighbors(n_neighbors=1, metric=metric).fit(X)
+    for _ in range(20):
+        assert model.kneighbors(X[7:9], return_distance=False).tolist() == [[7], [8]]
+    for same in np.asfortranarray(X[7:9]), X[7:9].astype(">f8"), X[7:9].astype(np.float32):
+        assert model.kneighbors(same)[1].tolist() == [[7], [8]]
+    with pytest.raises(ValueError, match="NaN at row 1, column 2"):
+        model.kneighbors(X[7:9] * [[1, 1, 1], [1, 1, np.nan]])
+    with pytest.raises(TypeError, match="must be an integer"):
+        model.kneighbors(X[7:9], True)

@@ -52,7 +52,8 @@ class Index:
             raise ValueError(f"A search takes {MOST_ROWS[4]:,} float32 rows at most. Use float64.")
         self.metric, self.algorithm, self.dtype = metric, algorithm, rows.dtype
         self.methods: Methods | None = None
-        self._quick: dict[tuple[int, int], Method] = {}
+        self._quick: dict[tuple[int, tuple[int, ...]], Method] = {}
+        self._takes_rows_as_given = isinstance(metric, Metric) and not metric.transform
         if isinstance(metric, Metric):
             self.rows = rows = metric.prepare(rows, "X", n_jobs)
             self.methods = Methods(rows, metric, algorithm, k, n_jobs, names)
@@ -79,6 +80,13 @@ class Index:
             index, request = (self, request) if plain else self._make_ready(request)
             found = index._nearest(request)
         return found if prepared.dtype is self.dtype else (found[0].astype(self.dtype), found[1])
+
+    def repeat(self, queries: Array, k: int) -> tuple[Floats, Indices] | None:
+        """`nearest` for unchecked queries, if they are clean and a job like it was small before."""
+        method = self._quick.get((k, queries.shape))
+        if method is None or not self._takes_rows_as_given or self.methods is None:
+            return None
+        return self._kernel.nearest(queries, k, method, self.methods.careful)
 
     def within(
         self,
@@ -138,7 +146,7 @@ class Index:
         Otherwise None, once the index is ready for the job.
         """
         count, metric = len(queries), methods.metric
-        if (method := self._quick.get((k, count))) is None:
+        if (method := self._quick.get((k, queries.shape))) is None:
             each = methods.assignment_cost() if k == 1 and count >= 16 else math.inf
             settled = methods.invest(k, count, n_jobs, each)
             cost, method = methods.best(k, count)
@@ -152,7 +160,7 @@ class Index:
             if cost * count > 2 * SHORTEST_CHUNK:
                 return None
             if settled and count < 8 and k < 128:  # working it out takes longer than such a job
-                self._quick[k, count] = method
+                self._quick[k, queries.shape] = method
         return self._kernel.nearest(queries, k, method, methods.careful)
 
     def _make_ready(self, request: Request) -> tuple[Index, Request]:

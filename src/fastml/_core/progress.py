@@ -5,6 +5,7 @@ kernel. The thread runner counts how far the call's current job has come. So the
 neither draw nor wait for a terminal.
 """
 
+import itertools
 import sys
 import threading
 import time
@@ -22,6 +23,7 @@ Result = TypeVar("Result")
 _GLANCE = 0.1  # seconds between two looks
 _CLOCK = "{desc}"
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {remaining} left in this stage"
+_STEPS = "{desc} {percentage:3.0f}%|{bar}| step {n} of at most {total}"
 
 
 @contextmanager
@@ -30,7 +32,8 @@ def progress(delay: float = 0.5) -> Iterator[None]:
 
     A call that has run for `delay` seconds shows its name and a clock. While one of its stages
     takes that long too, such as filling a matrix or searching, a bar shows how much of the stage
-    is left. The line is erased when the call ends. It needs the extra `progress`.
+    is left, and otherwise it counts the steps of k-means or of a lasso path. The line is erased
+    when the call ends. It needs the extra `progress`.
 
     Examples
     --------
@@ -52,11 +55,11 @@ def progress(delay: float = 0.5) -> Iterator[None]:
 
 
 class Stage:
-    """One job of the thread runner."""
+    """One job of the thread runner, or a loop of steps that may end early."""
 
-    def __init__(self, total: int) -> None:
-        self.total, self.start = total, time.monotonic()
-        self.finished: list[None] = []  # threads may append at once, which `+= 1` does not allow
+    def __init__(self, total: int, layout: str) -> None:
+        self.total, self.layout, self.start = total, layout, time.monotonic()
+        self.finished = 0
 
 
 class Watch(threading.Thread):
@@ -65,6 +68,7 @@ class Watch(threading.Thread):
     def __init__(self, tqdm: Any, delay: float) -> None:
         super().__init__(name="fastml progress", daemon=True)
         self.stage: Stage | None = None
+        self.loop: Stage | None = None
         self._tqdm, self._delay = tqdm, delay
         self._caller, self._ended = threading.get_ident(), threading.Event()
         self._bar: Any = None
@@ -75,11 +79,11 @@ class Watch(threading.Thread):
         self, task: Callable[[Item], Result], total: int
     ) -> Iterator[Callable[[Item], Result]]:
         """Make the block a stage, which ends after `total` calls of the task that it is given."""
-        stage = Stage(total)
+        stage, counter = Stage(total, _BAR), itertools.count(1)  # which threads may share
 
         def counted(item: Item) -> Result:
             result = task(item)
-            stage.finished.append(None)
+            stage.finished = next(counter)
             return result
 
         try:
@@ -87,6 +91,16 @@ class Watch(threading.Thread):
             yield counted
         finally:
             self.stage = None
+
+    def stepping(self, numbers: range) -> Iterator[int]:
+        """The numbers, which are shown as steps whenever no single stage is long."""
+        self.loop = loop = Stage(numbers.stop - numbers.start, _STEPS)
+        try:
+            for number in numbers:
+                yield number
+                loop.finished += 1
+        finally:
+            self.loop = None
 
     def stop(self) -> None:
         self._ended.set()
@@ -104,18 +118,19 @@ class Watch(threading.Thread):
         self._erase()
 
     def _draw(self, title: str) -> None:
-        stage = self.stage
-        if stage and time.monotonic() - stage.start < max(self._delay, _GLANCE):
-            stage = None
+        early = time.monotonic() - max(self._delay, _GLANCE)
+        stage = next((one for one in (self.stage, self.loop) if one and one.start <= early), None)
         if self._bar is None or stage is not self._shown:
             self._erase()
             self._bar, self._shown = self._open(title, stage), stage
         else:
-            self._bar.n = len(stage.finished) if stage else 0
+            self._bar.n = stage.finished if stage else 0
             self._bar.set_description_str(title)
 
     def _open(self, title: str, stage: Stage | None) -> Any:
-        done, total, layout = (len(stage.finished), stage.total, _BAR) if stage else (0, 0, _CLOCK)
+        done, total, layout = (
+            (stage.finished, stage.total, stage.layout) if stage else (0, 0, _CLOCK)
+        )
         return self._tqdm(desc=title, initial=done, total=total, bar_format=layout, leave=False)
 
     def _erase(self) -> None:

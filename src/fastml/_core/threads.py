@@ -7,7 +7,7 @@ computed depends on the number of threads. Costs are rough nanoseconds on one co
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -116,6 +116,14 @@ def run_alone(task: Callable[[], Result]) -> Result:
         return task()
     finally:
         _current.job = outer
+
+
+def steps(numbers: range) -> Iterator[int]:
+    """A loop on this thread, which can be watched and cancelled as a run can."""
+    watch = watched.watch
+    for step in watch.stepping(numbers) if watch and not (watch.stage or watch.loop) else numbers:
+        check_cancelled()
+        yield step
 
 
 def check_cancelled() -> None:

@@ -46,7 +46,8 @@ def foresee_work(
     """A low estimate from the tree of a sample, or None if the whole tree is as good a trial."""
     if rows.shape[1] <= 8 or len(rows) <= _LARGE or _spread_columns(rows) < 6:
         return None
-    sample = rows[:: min(16, len(rows) // 2048)].copy()
+    size = max(2048, len(rows) // 16) if rows[0].nbytes <= 1024 else max(512, len(rows) // 64)
+    sample = rows[:: len(rows) // size].copy()
     work, k = measure_work(sample, build_tree(sample, n_jobs), metric, careful, k)
     # The larger the share of its rows that a query reads, the faster its work grows with them.
     return Work(work * (len(rows) / len(sample)) ** (0.7 * min(1, work / len(sample))), k)

@@ -103,7 +103,8 @@ cdef inline void pack(
     """
     cdef const real* sources[LANES]
     cdef const real* later[LANES]
-    cdef Py_ssize_t ahead = PANEL if width * sizeof(real) <= 256 else LANES  # rows
+    cdef Py_ssize_t size = width * sizeof(real)
+    cdef Py_ssize_t ahead = 2 * PANEL if size <= 128 else PANEL if size <= 256 else LANES  # rows
     cdef Py_ssize_t adjacent = 0 if chosen else min(groups, (count - LANES // width) // LANES)
     cdef Py_ssize_t group, row
     cdef int lane

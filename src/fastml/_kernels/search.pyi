@@ -24,7 +24,7 @@ class Rows:
     def nearest(
         self, queries: Floats, k: int, method: int, careful: bool
     ) -> tuple[Floats, Indices] | None:
-        """A whole `Search` in one call, or None if any query is doubtful."""
+        """A whole `Search` in one call, or None if any query is doubtful or not clean."""
 
 class Search:
     """The k nearest rows of each query, or if k is 0, those within `radii[number]`.

@@ -3,7 +3,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, sin, sqrt
+from libc.math cimport INFINITY, isnan, sin, sqrt
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
@@ -20,6 +20,7 @@ from fastml._kernels.collector cimport (
     EXHAUSTED, SORTED, Collector, Origin, settle, start_nearest, start_within, storage_bytes, take,
 )
 from fastml._kernels.entries cimport sorting_bytes
+from fastml._kernels.extent cimport largest_magnitude
 from fastml._kernels.flock cimport (
     MOST_NEIGHBOURS, RUN, WIDEST, search_as_flock, sort_into_flocks,
 )
@@ -117,6 +118,10 @@ cdef class Rows:
 
     def nearest(self, ndarray queries not None, Py_ssize_t k, int method, bint careful):
         cdef Py_ssize_t count = queries.shape[0]
+        if not cnp.PyArray_ISCARRAY_RO(queries) or cnp.PyArray_TYPE(queries) != real_type():
+            return None
+        if isnan(largest_magnitude(reals(queries), count * queries.shape[1])):
+            return None
         cdef Search search = Search.__new__(Search)
         cdef ndarray distances = new_matrix(count, k, real_type())
         cdef ndarray neighbours = new_matrix(count, k, cnp.NPY_INTP)

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from fastml._core.threads import check_cancelled
+from fastml._core.threads import check_cancelled, steps
 from fastml._core.types import Floats
 from fastml.cluster._sample import Units, direction_blur
 
@@ -44,8 +44,7 @@ class Descent:
         """Take a run to its end, and return the number of steps."""
         # Moves that only round unit centres anew can pass rows of one direction around for ever.
         jitter = len(state.centres) * direction_blur(self.units.width) ** 2 * self.units.spherical
-        for step in range(1, self.max_iter + 1):
-            check_cancelled()
+        for step in steps(range(1, self.max_iter + 1)):
             if self.verbose:
                 print(f"Iteration {step - 1}, inertia {self.units.export_inertia(state.inertia)}.")
             if state.empty:

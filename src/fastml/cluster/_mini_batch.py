@@ -17,7 +17,7 @@ from fastml._core.parameters import (
     check_number,
     check_random_state,
 )
-from fastml._core.threads import check_cancelled
+from fastml._core.threads import steps
 from fastml._core.types import Data, Floats
 from fastml._core.validation import check_rows
 from fastml.cluster._base import CentresModel, distances_to_centres, inertia_of, nearest_centres
@@ -117,8 +117,7 @@ class MiniBatchKMeans(CentresModel):
         random = stream.generator()
         smoothing = min(2 * size / (count + 1), 1)
         lowest, since_lowest = math.inf, 0
-        for step in range(1, max_iter * count // size + 1):
-            check_cancelled()
+        for step in steps(range(1, max_iter * count // size + 1)):
             batch = rows.take(pick_rows(count, cumulative, random.random(size)), axis=0)
             inertia, shift = stream.learn(batch, None, 1, ratio, self.n_jobs)
             if self.verbose:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastml._core.codes import Codes
 from fastml._core.parameters import Random, Seed, check_choice, check_integer, check_random_state
-from fastml._core.threads import run_chunks
+from fastml._core.threads import run_chunks, steps
 from fastml._core.types import Data, Floats, Indices
 from fastml._core.validation import check_vector
 from fastml._core.warn import warn
@@ -119,12 +119,12 @@ def _spread_rows(
     codes: Codes | None,
     n_jobs: int | None,
 ) -> Indices:
-    steps, trials = uniforms.shape
-    chosen = np.empty(steps + 1, np.intp)
+    draws, trials = uniforms.shape
+    chosen = np.empty(draws + 1, np.intp)
     chosen[0] = pick_rows(len(rows), None if weights is None else weights.cumsum(), first)
     state = seeding.Seeding(rows, weights, chosen, trials, codes)
     cost = 3 + rows[0].nbytes * (trials + 6) / 400
-    for _ in chosen:
+    for _ in steps(range(len(chosen))):
         run_chunks(state.try_candidates, len(rows), cost, n_jobs, multiple=512)
         state.advance(uniforms)
     return chosen

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastml._core.centred import LARGEST_SIDE, Centred
 from fastml._core.parameters import check_integer, check_number
-from fastml._core.threads import check_cancelled
+from fastml._core.threads import check_cancelled, steps
 from fastml._core.types import Array, Data, Floats
 from fastml._core.warn import warn
 from fastml._kernels import lasso
@@ -96,8 +96,10 @@ class LassoProblem:
         tolerance, weight = stopping.tol * target_square, self.total_weight
         coefs = np.empty((len(alphas), len(coef)))
         gaps, sweeps = np.empty(len(alphas)), np.empty(len(alphas), np.intp)
-        for step, alpha in enumerate(alphas.tolist()):
-            penalty = min(alpha * weight, 1e300)  # infinity times a weight of 0 would be NaN
+        for step in steps(range(len(alphas))):
+            penalty = min(
+                float(alphas[step]) * weight, 1e300
+            )  # infinity times a weight of 0 would be NaN
             gaps[step], sweeps[step] = descent.solve(penalty, tolerance, stopping.max_iter)
             coefs[step] = coef
         return Path(coefs, gaps / weight, sweeps, tolerance / weight)

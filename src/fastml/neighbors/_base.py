@@ -89,10 +89,14 @@ class NeighborsModel(Estimator):
         distances : array of shape (m, n_neighbors), unless `return_distance` is false
         indices : array of shape (m, n_neighbors)
         """
-        index, queries, allowed = self._search_for(X, where)
+        self._require_fit()
         k = self._usual_k() if n_neighbors is None else n_neighbors
-        k = check_neighbour_count(k, self.n_samples_fit_, X is None, allowed)
-        found = index.nearest(queries, k, allowed, self.n_jobs)
+        plain = type(X) is np.ndarray and type(k) is int and where is None
+        index = self._indexes.get(X.dtype) if plain else None
+        if not (found := index and index.repeat(X, k)):
+            index, queries, allowed = self._search_for(X, where)
+            k = check_neighbour_count(k, self.n_samples_fit_, X is None, allowed)
+            found = index.nearest(queries, k, allowed, self.n_jobs)
         return found if return_distance else found[1]
 
     def kneighbors_graph(

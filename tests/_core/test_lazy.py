@@ -49,7 +49,7 @@ def test_a_query_during_a_build_does_not_settle_for_the_scan(rows, monkeypatch):
     index = Index(rows, Metric(2))
     searches = (lambda: index.nearest(rows, 5)), (lambda: index.nearest(rows[:2], 5))
     assert during_first_call(monkeypatch, methods, "build_tree", *searches) == 1
-    assert index._quick[5, 2] is Method.TREE
+    assert index._quick[5, rows[:2].shape] is Method.TREE
 
 
 def test_threads_share_the_index_that_follows_a_pickle(rows, monkeypatch):

@@ -71,13 +71,12 @@ class Index:
     ) -> tuple[Floats, Indices]:
         """The distances and numbers of each query's k nearest rows. There must be that many."""
         prepared = self._prepare(queries, n_jobs)
-        plain = queries is not None and allowed is None
-        found = (
-            self._shortcut(self.methods, prepared, k, n_jobs) if plain and self.methods else None
-        )
-        if found is None:
+        if queries is not None and allowed is None and self.methods:
+            found = self._shortcut(self.methods, prepared, k, n_jobs)
+            found = found or self._nearest(Request(prepared, k, None, None, False, n_jobs))
+        else:
             request = Request(prepared, k, None, allowed, queries is None, n_jobs)
-            index, request = (self, request) if plain else self._make_ready(request)
+            index, request = self._make_ready(request)
             found = index._nearest(request)
         return found if prepared.dtype is self.dtype else (found[0].astype(self.dtype), found[1])
 

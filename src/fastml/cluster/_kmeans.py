@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from fastml._core.types import Array, Data, Floats
 from fastml._core.warn import warn
 from fastml.cluster._base import CentresModel
 from fastml.cluster._lloyd import Lloyd, Run
-from fastml.cluster._sample import Sample
+from fastml.cluster._sample import Sample, Units
 from fastml.cluster._seeding import Init, count_restarts, plan_start
 from fastml.exceptions import ConvergenceWarning
 
@@ -128,17 +128,7 @@ class KMeans(CentresModel):
         middling = SHORTEST_CHUNK / 2 < step_cost < 8 * SHORTEST_CHUNK * min(restarts, threads)
         if middling and restarts > 1 and not (self.verbose or sample.is_crowded(k, 10)):
             runs = _side_by_side(lloyd, starts, threads)
-        best, inertias = best_of(runs, same_clusters)
-        return self._set_fitted(
-            X,
-            sample.given.shape[1],
-            cluster_centers_=sample.export_centres(best.centres),
-            labels_=best.labels,
-            inertia_=best.inertia,
-            restart_inertias_=np.array(inertias),
-            n_iter_=best.steps,
-            _spherical=spherical,
-        )
+        return self._set_fitted(X, sample.width, **best_of(runs, same_clusters, sample))
 
 
 def _side_by_side(
@@ -149,8 +139,10 @@ def _side_by_side(
         yield from run(lloyd.run, wave, threads)
 
 
-def best_of(runs: Iterable[Run], same: Callable[[Array, Array], bool]) -> tuple[Run, list[float]]:
-    """The first run of least inertia, and every inertia. Finding its clusters again is a draw."""
+def best_of(
+    runs: Iterable[Run], same: Callable[[Array, Array], bool], units: Units
+) -> dict[str, Any]:
+    """The fitted attributes of the first run of least inertia. Finding it again is a draw."""
     runs = iter(runs)
     best = next(runs)
     inertias = [best.inertia]
@@ -168,7 +160,14 @@ def best_of(runs: Iterable[Run], same: Callable[[Array, Array], bool]) -> tuple[
                 f"{best.empty} of the n_clusters={k} are empty. Ask for fewer clusters."
             )
         )
-    return best, inertias
+    return {
+        "cluster_centers_": units.export_centres(best.centres),
+        "labels_": best.labels,
+        "inertia_": best.inertia,
+        "restart_inertias_": np.array(inertias),
+        "n_iter_": best.steps,
+        "_spherical": units.spherical,
+    }
 
 
 def same_clusters(labels: Array, others: Array) -> bool:

@@ -108,17 +108,8 @@ class KMeans(CentresModel):
         descent = Descent(sample, max_iter, tol, bool(self.verbose))
         starts = (first_centres(sample, self.init, k, random) for _ in range(restarts))
         runs = (_run(sample, descent, start) for start in starts)
-        best, inertias = best_of(runs, partial(_same_clusters, k))
-        return self._set_fitted(
-            X,
-            sample.width,
-            cluster_centers_=sample.export_centres(best.centres),
-            labels_=best.labels,
-            inertia_=best.inertia,
-            restart_inertias_=np.array(inertias),
-            n_iter_=best.steps,
-            _spherical=spherical,
-        )
+        fitted = best_of(runs, partial(_same_clusters, k), sample)
+        return self._set_fitted(X, sample.width, **fitted)
 
     def predict(self, X: Data) -> Any:
         """The nearest centre of each row; of several equally near, the first."""

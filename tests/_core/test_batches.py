@@ -1,13 +1,14 @@
-"""Many queries walk the tree in teams, and dense ones among short rows in flocks."""
+"""Many queries share their work: in teams, in flocks, and among few rows by ladders."""
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 from fastml._core.index import Index
 from fastml._core.methods import Methods
 from fastml._core.metric import Metric
 from fastml._core.tree import build_tree
+from fastml._core.trials import Method
 from fastml._kernels import partition, search
 
 import reference
@@ -37,21 +38,54 @@ def test_flocks_leave_sums_out_of_range_to_the_careful_search(scale):
     assert_allclose(Index(rows, Metric(2), "kd_tree").nearest(rows, 3)[0], expected, rtol=2e-6)
 
 
-def test_only_a_query_with_a_tie_walks_alone(dtype):
-    rows = make_rows("noise", 1000, 2, dtype=dtype)
-    if partition.lanes(rows) < 4:
-        pytest.skip("too few lanes for a flock")
-
-    def lone_work(rows):
+def test_a_flock_settles_ties_but_gives_up_if_it_is_spread_out(dtype):
+    def lone_work(rows, k):
         indexed = search.Rows(rows, 2, 0, None)
         indexed.take_tree(build_tree(rows, None))
-        found = search.Search(rows[:256], indexed, None, 2, None, False, None, False)
-        found.allow_flocks()
+        found = search.Search(rows[:256], indexed, None, k, None, False, None, False)
+        assert found.allow_flocks()
         assert found.walk_tree()
+        distances, neighbours = np.empty((256, k), dtype), np.empty((256, k), np.intp)
+        assert not found.report(distances, neighbours)
+        expected = reference.nearest(reference.minkowski(rows[:20], rows), k)[1]
+        assert_array_equal(neighbours[:20], expected)
         return found.work
 
-    assert lone_work(rows) == 0
-    assert lone_work(np.rint(rows)) > 0
+    grid = np.rint(5 * make_rows("noise", 700, 2, dtype=dtype))
+    assert lone_work(grid, 5) == 0
+    assert lone_work(np.rint(300 * make_rows("noise", 20_000, 4, dtype=dtype)), 32) > 0
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("count", "width", "k", "p"),
+    [(3, 1, 3, 2), (50, 2, 32, 1), (333, 9, 5, 2), (2000, 1, 31, 2), (700, 60, 1, np.inf),
+     (90, 5, 7, 2.5)],
+)  # fmt: skip
+def test_ladders_find_what_collectors_find(kind, count, width, k, p, dtype):
+    rows, queries = np.split(make_rows(kind, count + 139, width, dtype=dtype), [count])
+    for ordered in rows, rows[np.argsort(-np.abs(rows - queries[0]).sum(axis=1))]:
+        indexed = search.Rows(ordered, p, 0, None)
+        for careful in True, p == 2.5:
+            found, expected = (
+                indexed.nearest(queries, k, method, careful)
+                for method in (Method.LADDERS, Method.SCAN)
+            )
+            assert_equal(found, expected)
+    distances = reference.nearest(reference.minkowski(queries, rows, p), k)[0]
+    assert_allclose(
+        Index(rows, Metric(p)).nearest(queries, k)[0], distances, rtol=reference.TOLERANCE[dtype]
+    )
+
+
+def test_many_queries_among_few_rows_take_ladders_even_if_sums_overflow():
+    rows = make_rows("noise", 100, 3, dtype=np.float32)
+    rows[5:] *= np.float32(1e25)
+    index = Index(rows, Metric(2))
+    if partition.lanes(rows) >= 4:
+        assert index.methods.best(8, len(rows))[1] is Method.LADDERS
+    expected = reference.nearest(reference.minkowski(rows, rows), 8)[0]
+    assert_allclose(index.nearest(rows, 8)[0], expected, rtol=2e-6)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -27,7 +27,7 @@ Result = TypeVar("Result")
 _MOST_HELD = 1 << 19  # results in a batch
 _MOST_GIVEN = 1 << 22  # distances that a Python metric computes for a batch
 _TILE_ROWS = 6
-_FLOCK = 16  # queries, at most
+_PANEL = 64  # queries, at most
 
 
 class Request(NamedTuple):
@@ -44,6 +44,7 @@ class Plan(NamedTuple):
     method: Method
     careful: bool  # whether to rank by distances and not sums
     team: int = 0  # how many queries may walk the tree together
+    flocks: bool = False  # whether they are dense enough to share whole walks
 
 
 class Batches:
@@ -60,15 +61,12 @@ class Batches:
     ) -> None:
         self._kernel, self._rows, self._function = kernel, rows, function
         self._request, self._order = request, chosen
-        self._cost, self._method, self._careful, self._team = plan
+        self._cost, self._method, self._careful, self._team, self._flocks = plan
         self._threads = 1 if function else thread_count(request.n_jobs)
-        self._flocks = False
         count = len(request.queries)
-        if chosen is None and plan.method is Method.TREE and count > 2 * TEAM:
-            # Close queries share leaves, and if they are dense, whole walks.
-            self._flocks = count > 2000 and count * (request.k + 4) > len(rows)
-            if self._flocks or rows.nbytes > 1 << 20:  # flocks and teams refine the order
-                self._order = spatial_order(request.queries, TEAM // 2, request.n_jobs)
+        share_leaves = plan.method is Method.TREE and count > 2 * TEAM and rows.nbytes > 1 << 20
+        if chosen is None and (share_leaves or plan.flocks):  # flocks and teams refine the order
+            self._order = spatial_order(request.queries, TEAM // 2, request.n_jobs)
         self._numbers = np.arange(count) if self._order is None else self._order
 
     def run(self, conclude: Callable[[search.Search, Indices], Result]) -> list[Result]:
@@ -78,7 +76,7 @@ class Batches:
         if self._method is Method.SCREEN and count > 100 and total > 8192:
             self._collect(numbers[:_TILE_ROWS], 0, 1024)  # if the screen is to fail, then on a few
         few = count < min(48 * self._threads, total / 64) and count * self._request.k <= _MOST_HELD
-        if few and self._method is not Method.TREE:
+        if few and self._method not in (Method.TREE, Method.LADDERS):
             return [conclude(self._share_rows(), numbers)]
 
         def task(batch: Indices) -> Result:
@@ -107,7 +105,8 @@ class Batches:
         parts = max(parts, count * (held + 64) // _MOST_HELD)
         if self._method is Method.GIVEN:
             parts = max(parts, count * total // _MOST_GIVEN)
-        height = 1 if held >= 10_000 else _FLOCK if self._flocks else _TILE_ROWS
+        in_lanes = self._flocks or self._method is Method.LADDERS
+        height = _PANEL if in_lanes else 1 if held >= 10_000 else _TILE_ROWS
         return [self._numbers[start:stop] for start, stop in split(0, count, parts, height)]
 
     def _collect(self, numbers: Indices, first: int, stop: int) -> search.Search:
@@ -120,9 +119,7 @@ class Batches:
             batch, self._kernel, numbers, k, radii, self._careful, allowed, leave_out
         )
         if self._method is Method.TREE:  # a walk may cost thousands of times its estimate
-            if self._flocks:
-                found.allow_flocks()
-            if self._team:
+            if not (self._flocks and found.allow_flocks()) and self._team:
                 found.allow_teams(self._team)
             while not found.walk_tree():
                 check_cancelled()

@@ -146,7 +146,7 @@ class Index:
         """
         count, metric = len(queries), methods.metric
         if (method := self._quick.get((k, queries.shape))) is None:
-            each = methods.assignment_cost() if k == 1 and count >= 16 else math.inf
+            each = methods.assignment_cost(count) if k == 1 else math.inf
             settled = methods.invest(k, count, n_jobs, each)
             cost, method = methods.best(k, count)
             if each < cost:
@@ -213,8 +213,12 @@ class Index:
             return Plan(len(self.rows), Method.GIVEN, False)
         cost, method = methods.best(k, count)
         if not doubtful:
-            team = methods.team_size(k, count) if method is Method.TREE else 0
-            return Plan(cost, method, methods.careful, team)
+            plan = Plan(cost, method, methods.careful)
+            if method is Method.TREE:
+                return plan._replace(
+                    team=methods.team_size(k, count), flocks=methods.flock(k, count)
+                )
+            return plan
         if method is Method.TREE and methods.metric.final is Final.ROOT:
             return Plan(10 * cost, method, True)
         return Plan(10 * methods.cost(Method.SCAN, k, count), Method.SCAN, True)

@@ -17,6 +17,7 @@ from fastml._core.types import Floats, Indices
 from fastml._kernels import partition, search
 
 TEAM = 512  # queries that walk the tree together, at most
+_RUNGS = 32  # the largest k of a ladder
 _MANY = 256  # queries, over which a pass through the rows costs nothing extra
 _SHORT_ROW = 15  # features, up to which scikit-learn too builds a tree in `fit`
 _FEW_ROWS = 4000  # their tree takes too little time to matter when it is built
@@ -117,7 +118,10 @@ class Methods:
 
     def best(self, k: int, queries: int) -> tuple[float, Method]:
         """The cheapest method for so many queries at once, after its cost for each."""
-        return min((self.cost(method, k, queries), method) for method in self.available)
+        methods = self.available
+        if Method.SCAN in methods and self._suit_ladders(k, queries):
+            methods = [*methods, Method.LADDERS]
+        return min((self.cost(method, k, queries), method) for method in methods)
 
     def cost(self, method: Method, k: int, queries: int) -> float:
         count, width = self._count, self._width
@@ -125,6 +129,11 @@ class Methods:
         pair = self._term * (width + 10 * self.careful)
         insertions = k * (1 + math.log(count / k))
         sorting = 2.5 * k * math.log2(k)
+        if method is Method.LADDERS:
+            padding = 1 + -queries % (4 * self._lanes) / queries
+            return 20 + padding * (count * (pair + 8 * self._term) + 4 * insertions)
+        if method is Method.TREE and self.flock(k, queries):
+            return 50 + k * (4 + 3 * width) * (1 + 0.6 * count / queries)
         if method is Method.TREE:
             growth = math.sqrt(max(k, 10) / max(self._work.k, 10))
             work = min(count, self._work.rows * growth + 2 * k)
@@ -143,6 +152,12 @@ class Methods:
         count += -count % (4 * self._lanes)  # the tile takes whole panels
         return 20 + sorting + count * (pair + 4 * self._term + packing) + 12 * insertions
 
+    def flock(self, k: int, queries: int) -> bool:
+        """Whether the queries are dense enough, among short rows, to share whole walks."""
+        dense = queries > 2 * TEAM and queries * (k + 4) > self._count
+        euclidean = self.metric.p == 2 and not self.careful
+        return dense and euclidean and self._width <= 4 and k <= _RUNGS and self._lanes >= 4
+
     def team_size(self, k: int, queries: int) -> int:
         """How many queries may walk the tree together, or 0 if they are better off alone.
 
@@ -152,11 +167,17 @@ class Methods:
             return 0
         return int(min(TEAM, 10 * LONGEST_CHUNK // self.cost(Method.SCAN, k, queries)))
 
-    def assignment_cost(self) -> float:
+    def assignment_cost(self, queries: int) -> float:
         """Of a query's one nearest row, if the queries fill the lanes, as in k-means."""
-        if Method.SCAN not in self.available:
+        if queries < 16 or Method.SCAN not in self.available:
             return math.inf
-        return labelling_cost(self._rows, self._count, self.metric, self.careful)
+        idle = max(1, 128 / queries)  # lanes and threads
+        return idle * labelling_cost(self._rows, self._count, self.metric, self.careful)
+
+    def _suit_ladders(self, k: int, queries: int) -> bool:
+        """Each panel of queries reads all rows, so they must stay in the cache."""
+        few = self._count <= 8192 and self._rows.nbytes <= 1 << 20
+        return queries >= 8 and few and k <= _RUNGS and self._lanes >= 4
 
     def _saving(self, method: Method, k: int, queries: int, rival: float = math.inf) -> float:
         """Over the other methods, built or not, if that is clear."""

@@ -21,7 +21,8 @@ class Method(IntEnum):
     SCAN = 0
     TREE = 1
     SCREEN = 2
-    GIVEN = 3  # a query is its distances to the rows
+    LADDERS = 3  # a scan with the queries in the lanes
+    GIVEN = 4  # a query is its distances to the rows
 
 
 class Work(NamedTuple):

@@ -5,8 +5,8 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from fastml._kernels.simd cimport (
-    LANES, LARGEST, as_integers, as_reals, at_most, choose, integer, ivec,
-    less, less_integers, load, mask, real, splat, splat_integer, vec,
+    LANES, LARGEST, as_integers, at_most, choose_integers, integer, ivec, less, less_integers, load,
+    mask, real, splat, splat_integer, vec,
 )
 
 cdef enum:
@@ -75,19 +75,19 @@ cdef inline void sort_short(
     const real* keys, const integer* ids, Py_ssize_t count, real* out_keys, integer* out_ids
 ) noexcept nogil:
     """Put each entry after as many as precede it. It reads SHORT entries, whatever the count."""
-    cdef vec[SHORT_VECTORS] ranks
+    cdef ivec[SHORT_VECTORS] ranks
     cdef Py_ssize_t index, rank
     cdef mask later
     cdef int part
     for part in range(SHORT_VECTORS):
-        ranks[part] = as_reals(splat_integer(0))
+        ranks[part] = splat_integer(0)
     for index in range(count):
         for part in range(SHORT_VECTORS):
             later = follows(
                 load(keys + part * LANES), load(<const real*>ids + part * LANES),
                 splat(keys[index]), splat_integer(ids[index]),
             )
-            ranks[part] = choose(later, as_reals(as_integers(ranks[part]) + 1), ranks[part])
+            ranks[part] = choose_integers(later, ranks[part] + 1, ranks[part])
     for index in range(count):
         rank = (<integer*>ranks)[index]
         out_keys[rank] = keys[index]

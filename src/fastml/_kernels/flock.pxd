@@ -1,40 +1,39 @@
 """A walk of the tree for LANES close queries at once, one to a lane.
 
 Where queries are dense and rows short, a lone walk spends most of its time on branches that nobody
-can predict. A flock shares them. It knows only Euclidean sums and ignores ids, so it leaves a query
-that meets a tie, and any flock that is too spread out, to walk alone.
+can predict. A flock shares them. It knows only Euclidean sums, and gives up if its queries are too
+spread out.
 """
 
 from libc.math cimport INFINITY
 
 from fastml._kernels.collector cimport Collector
 from fastml._kernels.entries cimport select
+from fastml._kernels.ladder cimport (
+    PIECE, Ladder, bounds_of, climb, hand_over, match_ids, note, start_ladder,
+)
 from fastml._kernels.metric cimport Two, fold
 from fastml._kernels.simd cimport (
-    LANES, as_reals, at_most, bits, choose, divide_up, greatest_lane, integer, least_lane, less,
-    maximum, minimum, real, splat, splat_integer, vec,
+    LANES, at_most, bits, divide_up, greatest_lane, integer, least_lane, maximum, minimum, prefetch,
+    real, splat, vec,
 )
 from fastml._kernels.tree cimport FANOUT, VECTORS, Child, Tree, bound_of, sort_children
 
 cdef enum:
     WIDEST = 4  # features
-    MOST_NEIGHBOURS = 32
     RUN = 256  # queries that are sorted into flocks together
-    PIECE = 64  # rows that are filtered before any is inserted
     MOST_ROWS = 400 * LANES  # beyond these, lone walks are quicker
 
 
 cdef struct Flock:
     const Tree* tree
+    Ladder* ladder
     Py_ssize_t width
-    Py_ssize_t k
     Py_ssize_t rows  # measured so far
     real reach  # the largest k-th key
     real[WIDEST] low  # the box around the queries
     real[WIDEST] high
     vec[WIDEST] queries
-    vec[MOST_NEIGHBOURS + 1] keys  # in order, with one more than k to show a tie with the last
-    vec[MOST_NEIGHBOURS + 1] places  # integers, in `Tree.order`
 
 
 cdef inline void sort_into_flocks(
@@ -64,55 +63,25 @@ cdef inline void sort_into_flocks(
     sort_into_flocks(queries, width, members + half, count - half)
 
 
-cdef inline void exchange(vec* key, vec* place, vec* new_key, vec* new_place) noexcept nogil:
-    """In each lane, keep the lesser entry and pass the other on."""
-    cdef vec kept_key = minimum(key[0], new_key[0])
-    cdef vec kept_place = choose(less(new_key[0], key[0]), new_place[0], place[0])
-    new_place[0] = choose(less(new_key[0], key[0]), place[0], new_place[0])
-    new_key[0] = maximum(key[0], new_key[0])
-    key[0] = kept_key
-    place[0] = kept_place
-
-
-cdef inline void insert_rows(
-    Flock* flock, vec* keys, const integer* places, Py_ssize_t count
-) noexcept nogil:
-    """Pass the rows down the lists, four at a time. `keys` has room for three more."""
-    cdef vec[4] new_keys
-    cdef vec[4] new_places
-    cdef Py_ssize_t slots = flock.k + 1
-    cdef Py_ssize_t first, slot
-    cdef vec key, place
-    cdef int row
-    for row in range(3):
-        keys[count + row] = splat(INFINITY)
-    for first in range(divide_up(count, 4)):
-        for row in range(4):
-            new_keys[row] = keys[4 * first + row]
-            new_places[row] = as_reals(splat_integer(places[4 * first + row]))
-        for slot in range(slots):
-            key = flock.keys[slot]
-            place = flock.places[slot]
-            for row in range(4):
-                exchange(&key, &place, &new_keys[row], &new_places[row])
-            flock.keys[slot] = key
-            flock.places[slot] = place
+cdef inline Py_ssize_t rows_to_read(const Flock* flock, const Child* child) noexcept nogil:
+    """Of equal rows, the first k win all ties."""
+    return min(child.count, flock.ladder.k) if child.uniform else child.count
 
 
 cdef inline void fly_over_leaf(Flock* flock, const Child* leaf) noexcept nogil:
-    cdef vec[PIECE + 3] keys
-    cdef integer[PIECE + 3] places
     cdef vec[LANES] sums
+    cdef Ladder* ladder = flock.ladder
     cdef Py_ssize_t width = flock.width
     cdef const real* values = <const real*>(flock.tree.groups + leaf.place * width)
     cdef Py_ssize_t place = leaf.first
-    cdef Py_ssize_t stop = place + leaf.count
-    cdef Py_ssize_t count = 0
+    cdef Py_ssize_t stop = place + rows_to_read(flock, leaf)
+    cdef Py_ssize_t count = ladder.count
     cdef Py_ssize_t feature
-    cdef vec bound = flock.keys[flock.k - 1]
+    cdef vec bounds = bounds_of(ladder)
     cdef vec gap
     cdef int lane
     while place < stop:
+        prefetch(flock.tree.order + place)
         for lane in range(LANES):
             sums[lane] = splat(0)
         for feature in range(width):
@@ -121,15 +90,17 @@ cdef inline void fly_over_leaf(Flock* flock, const Child* leaf) noexcept nogil:
                 sums[lane] = fold(<Two*>NULL, NULL, sums[lane], gap)
             values += LANES
         for lane in range(LANES):
-            keys[count] = sums[lane]
-            places[count] = place
-            count += (bits(at_most(sums[lane], bound)) != 0) & (place < stop)
-            place += 1
-        if count > PIECE // 2 or place >= stop:
-            insert_rows(flock, keys, places, count)
-            bound = flock.keys[flock.k - 1]
-            count = 0
-    flock.reach = greatest_lane(bound)
+            count = note(ladder, count, sums[lane], place + lane, at_most(sums[lane], bounds))
+        place += LANES
+        if place >= stop:
+            while count > ladder.count and ladder.places[count - 1] >= stop:  # spare lanes
+                count -= 1
+        elif count - ladder.count <= PIECE // 2:
+            continue
+        climb(ladder, count)
+        bounds = bounds_of(ladder)
+        count = ladder.count
+    flock.reach = greatest_lane(bounds)
 
 
 cdef inline bint any_may_enter(const Flock* flock, const real* box) noexcept nogil:
@@ -142,7 +113,7 @@ cdef inline bint any_may_enter(const Flock* flock, const real* box) noexcept nog
         corner = minimum(maximum(query, splat(box[0])), splat(box[FANOUT]))
         sums = fold(<Two*>NULL, NULL, sums, corner - query)
         box += 2 * FANOUT
-    return bits(at_most(sums, flock.keys[flock.k - 1])) != 0
+    return bits(at_most(sums, bounds_of(flock.ladder))) != 0
 
 
 cdef inline void fly(Flock* flock, Py_ssize_t node) noexcept nogil:
@@ -168,30 +139,28 @@ cdef inline void fly(Flock* flock, Py_ssize_t node) noexcept nogil:
         if not any_may_enter(flock, <const real*>boxes + order[index] % FANOUT):
             continue
         child = flock.tree.children + node * FANOUT + order[index] % FANOUT
-        flock.rows += child.count
+        flock.rows += rows_to_read(flock, child)
         if not child.count:
             fly(flock, child.place)
         elif flock.rows <= MOST_ROWS:
             fly_over_leaf(flock, child)
 
 
-cdef inline unsigned search_as_flock(
+cdef inline bint search_as_flock(
     const Tree* tree,
     const real* queries,
     Py_ssize_t width,
     Collector* results,
     const integer* members,
+    Ladder* ladder,
 ) noexcept nogil:
-    """Fill the empty collectors of LANES queries. Returns a bit for each that is left to do."""
+    """Fill the empty collectors of LANES queries, unless they must walk alone after all."""
     cdef Flock flock
-    cdef Collector* best
-    cdef Py_ssize_t k = results[0].k
-    cdef Py_ssize_t feature, slot
-    cdef unsigned tied = 0
+    cdef Py_ssize_t feature
     cdef int lane
     flock.tree = tree
+    flock.ladder = ladder
     flock.width = width
-    flock.k = k
     flock.rows = 0
     flock.reach = INFINITY
     for feature in range(width):
@@ -199,20 +168,10 @@ cdef inline unsigned search_as_flock(
             (<real*>&flock.queries[feature])[lane] = queries[members[lane] * width + feature]
         flock.low[feature] = least_lane(flock.queries[feature])
         flock.high[feature] = greatest_lane(flock.queries[feature])
-    for slot in range(k + 1):
-        flock.keys[slot] = splat(INFINITY)
-        flock.places[slot] = splat(0)
+    start_ladder(ladder, results[0].k)
     fly(&flock, 0)
-    if flock.rows > MOST_ROWS:
-        return (1u << LANES) - 1
-
-    for slot in range(k):
-        tied |= bits(at_most(flock.keys[slot + 1], flock.keys[slot]))
+    if flock.rows > MOST_ROWS or not match_ids(ladder, tree.order):
+        return False
     for lane in range(LANES):
-        best = results + members[lane]
-        if not tied >> lane & 1:
-            for slot in range(k):
-                best.keys[slot] = (<real*>&flock.keys[slot])[lane]
-                best.ids[slot] = tree.order[(<integer*>&flock.places[slot])[lane]]
-            best.count = k
-    return tied
+        hand_over(ladder, lane, results + members[lane])
+    return True

@@ -20,7 +20,7 @@ cnp.import_array()
 
 cdef enum:
     SAMPLE = 16  # rows for each child, from which a node's cuts are chosen
-    AHEAD = 16  # rows between a prefetch and its use
+    AHEAD = 48  # rows between a prefetch and its use
     STRETCH = 1024  # rows of the root taken at a time
     LEAF = 64  # rows in a full leaf: whole panels on every target
 
@@ -95,7 +95,7 @@ cdef void choose_cuts(
     if cell >= 1 << cuts.depth:
         return
     if size > smallest:
-        feature = widest_feature(node, sample, min(size, 2 * SAMPLE))
+        feature = widest_feature(node, sample, min(size, 2 * SAMPLE)) if node.width > 1 else 0
         value = cut_value(sample, size, feature)
     cuts.features[cell] = feature
     cuts.values[cell] = value

@@ -5,9 +5,12 @@ from libc.math cimport INFINITY
 from fastml._kernels.collector cimport (
     Collector, Origin, any_within, first_limit, offer, put_in_order,
 )
+from fastml._kernels.ladder cimport (
+    Ladder, bounds_of, climb, hand_over, match_ids, note, start_ladder,
+)
 from fastml._kernels.metric cimport HALF, TWO, Metric, finish
 from fastml._kernels.panels cimport PANEL, pack, pack_panels
-from fastml._kernels.simd cimport COLS, LANES, LARGEST, divide_up, real, vec
+from fastml._kernels.simd cimport COLS, LANES, LARGEST, divide_up, less, real, vec
 from fastml._kernels.tile cimport BATCH, tile_distances, tile_sums
 
 
@@ -68,6 +71,50 @@ cdef inline void scan(
             )
             for query in range(height):
                 offer_panel(results + batch * BATCH + query, keys + query * COLS, &rows)
+
+
+cdef inline bint scan_by_ladders(
+    const Space* space,
+    const real* queries,
+    Collector* results,
+    Py_ssize_t count,
+    Py_ssize_t rows,
+    vec* panel,
+    Ladder* ladders,
+) noexcept nogil:
+    """Search the first `rows` for at most a panel of queries, which take the lanes.
+
+    Among few rows, a large share enters each list, and ladders take them faster than collectors.
+    Returns whether it could fill all the empty collectors. Otherwise they stay empty.
+    """
+    cdef vec[BATCH * COLS] keys
+    cdef Py_ssize_t width = space.metric.width
+    cdef int groups = divide_up(count, LANES)
+    cdef Py_ssize_t batch, first, height, row, noted
+    cdef bint filled = True
+    cdef Ladder* ladder
+    cdef vec key, bounds
+    cdef int group
+    pack(queries, NULL, count, width, COLS, panel)
+    for group in range(groups):
+        start_ladder(ladders + group, results.k)
+    for batch in range(divide_up(rows, BATCH)):
+        first = batch * BATCH
+        height = min(<Py_ssize_t>BATCH, rows - first)
+        tile_keys(space, space.rows + first * width, height, panel, COLS, keys)
+        for group in range(groups):
+            ladder = ladders + group
+            bounds = bounds_of(ladder)
+            noted = ladder.count
+            for row in range(height):
+                key = keys[row * COLS + group]
+                noted = note(ladder, noted, key, first + row, less(key, bounds))  # ties lose
+            climb(ladder, noted)
+    for group in range(groups):
+        filled &= match_ids(ladders + group, NULL)
+    for row in range(count if filled else 0):
+        hand_over(ladders + row // LANES, row % LANES, results + row)
+    return filled
 
 
 cdef inline void scan_chosen(

@@ -53,11 +53,11 @@ class Search:
     def walk_tree(self) -> bool:
         """Take the next queries through the tree for a short while, and return whether all are."""
 
-    def allow_flocks(self) -> None:
-        """The queries are dense and in spatial order, so they may walk the tree in groups."""
+    def allow_flocks(self) -> bool:
+        """The queries are dense and in spatial order. Returns whether they will walk in flocks."""
 
     def allow_teams(self, size: int) -> None:
-        """Up to so many queries in a row may walk the tree together, unless they flock."""
+        """Up to so many queries in a row may walk the tree together."""
 
     def absorb(self, other: Search) -> None:
         """Take in what the same queries found among other rows."""

@@ -21,15 +21,16 @@ from fastml._kernels.collector cimport (
 )
 from fastml._kernels.entries cimport sorting_bytes
 from fastml._kernels.extent cimport largest_magnitude
-from fastml._kernels.flock cimport (
-    MOST_NEIGHBOURS, RUN, WIDEST, search_as_flock, sort_into_flocks,
-)
+from fastml._kernels.flock cimport RUN, WIDEST, search_as_flock, sort_into_flocks
+from fastml._kernels.ladder cimport RUNGS, Ladder
 from fastml._kernels.metric cimport ARC, HALF, TWO, make_metric
 from fastml._kernels.panels cimport PANEL, panel_bytes, panels_at_once
-from fastml._kernels.scan cimport Space, conclude, golden_stride, offer_panel, scan
+from fastml._kernels.scan cimport (
+    Space, conclude, golden_stride, offer_panel, scan, scan_by_ladders,
+)
 from fastml._kernels.screen cimport Screen, Shortlist, decide, screen_rows, tighten
 from fastml._kernels.simd cimport (
-    BYTE_SPEEDUP, COLS, LANES, divide_up, integer, lowest_bit, prefetch, real, splat, vec,
+    BYTE_SPEEDUP, COLS, LANES, divide_up, integer, prefetch, real, splat, vec,
 )
 from fastml._kernels.team cimport LARGEST_TEAM, Level, Team, search_as_team
 from fastml._kernels.tile cimport BATCH
@@ -41,6 +42,7 @@ cdef enum Method:  # the same numbers as `Method` in _core/trials.py
     SCAN
     TREE
     SCREEN
+    LADDERS  # a scan with the queries in the lanes
     GIVEN  # a query is its distances to the rows
 
 cdef enum:
@@ -145,7 +147,7 @@ cdef class Search:
     cdef const real* radii  # by number
     cdef bint leave_out  # whether a query's number is a row that it must not report
     cdef Collector* results
-    cdef bint flocking
+    cdef Ladder* flock_ladder  # NULL unless the queries flock
     cdef Py_ssize_t team_size
     cdef Team team
     cdef Level* levels
@@ -224,6 +226,8 @@ cdef class Search:
         elif method == GIVEN:
             with nogil:
                 self.read_given(first, stop)
+        elif method == LADDERS and self.suits_ladders() and stop - first == self.rows.count:
+            self.scan_few_rows()
         else:
             self.pass_over(method == SCREEN, first, stop)
 
@@ -232,7 +236,7 @@ cdef class Search:
         cdef Walk walk = Walk(&self.space, &self.rows.tree, NULL, NULL, corners, 0)
         with nogil:
             while self.walked < self.count and walk.work * self.length < STRETCH:
-                if self.flocking and self.count - self.walked >= LANES:
+                if self.flock_ladder != NULL and self.count - self.walked >= LANES:
                     self.walk_in_flocks(&walk)
                 elif self.team_size:
                     self.walk_in_team(&walk)
@@ -253,21 +257,22 @@ cdef class Search:
         cdef integer[RUN] members
         cdef Py_ssize_t count = min(<Py_ssize_t>RUN, (self.count - self.walked) // LANES * LANES)
         cdef Py_ssize_t alone = 0
-        cdef Py_ssize_t index
-        cdef unsigned left
+        cdef Py_ssize_t index, lane
+        cdef integer* flock
         for index in range(count):
             members[index] = self.walked + index
         sort_into_flocks(self.queries, self.length, members, count)
         for index in range(count // LANES):
-            left = search_as_flock(
-                walk.tree, self.queries, self.length, self.results, &members[index * LANES]
-            )
-            while left:
-                self.walk_alone(walk, members[index * LANES + lowest_bit(left)])
-                left &= left - 1
-                alone += 1
+            flock = &members[index * LANES]
+            if not search_as_flock(
+                walk.tree, self.queries, self.length, self.results, flock, self.flock_ladder
+            ):
+                for lane in range(LANES):
+                    self.walk_alone(walk, flock[lane])
+                alone += LANES
         self.walked += count
-        self.flocking = 2 * alone < count
+        if 2 * alone >= count:
+            self.flock_ladder = NULL
 
     cdef void walk_in_team(self, Walk* walk) noexcept nogil:
         cdef Py_ssize_t left = self.count - self.walked
@@ -286,10 +291,13 @@ cdef class Search:
         self.team_size = min(size, <Py_ssize_t>LARGEST_TEAM)
 
     def allow_flocks(self):
-        self.flocking = (
-            LANES >= 4 and 0 < self.k <= MOST_NEIGHBOURS and self.length <= WIDEST
-            and self.space.metric.order == TWO and not self.space.careful and not self.space.allowed
-        )
+        cdef bint euclidean = self.space.metric.order == TWO and not self.space.careful
+        if self.suits_ladders() and euclidean and self.length <= WIDEST:
+            self.flock_ladder = <Ladder*>scratch(self.owner, sizeof(Ladder))
+        return self.flock_ladder != NULL
+
+    cdef bint suits_ladders(self) noexcept:
+        return 0 < self.k <= RUNGS and not self.space.allowed
 
     cdef void read_given(self, Py_ssize_t first, Py_ssize_t stop) noexcept nogil:
         cdef vec[COLS] keys
@@ -306,6 +314,28 @@ cdef class Search:
                         keys[group] = splat(INFINITY)
                 memcpy(keys, given + rows.first, rows.count * sizeof(real))
                 offer_panel(self.results + query, keys, &rows)
+
+    cdef int scan_few_rows(self) except -1:
+        cdef list owner = []
+        cdef vec* panel = <vec*>scratch(owner, panel_bytes(self.length))
+        cdef Ladder* ladders = <Ladder*>scratch(owner, COLS * sizeof(Ladder))
+        cdef Py_ssize_t rows = self.rows.count
+        cdef const real* queries
+        cdef Collector* results
+        cdef Py_ssize_t index, count, first
+        with nogil:
+            for index in range(divide_up(self.count, PANEL)):
+                queries = self.queries + index * PANEL * self.length
+                results = self.results + index * PANEL
+                count = min(<Py_ssize_t>PANEL, self.count - index * PANEL)
+                if scan_by_ladders(&self.space, queries, results, count, rows, panel, ladders):
+                    continue
+                for first in range(divide_up(rows, PANEL)):  # sums have overflowed
+                    scan(
+                        &self.space, queries, results, count, first * PANEL,
+                        min((first + 1) * PANEL, rows), panel,
+                    )
+        return 0
 
     cdef Screen start_screen(self, list owner, vec* panel) except *:
         cdef Py_ssize_t length = word_count(self.length)

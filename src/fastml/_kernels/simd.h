@@ -173,21 +173,30 @@ static inline floats muladd_floats(floats a, floats b, floats c) { return a * b 
 
 #if VECTOR_BYTES == 64
 typedef __mmask16 mask;
+#define INTEGER_OP(name) PASTE(_mm512_##name, _epi, REAL_BITS)
 #define COMPARE PASTE(_mm512_cmp, X86_TYPE, _mask)
 static inline mask less(vec a, vec b) { return COMPARE(a, b, _CMP_LT_OQ); }
 static inline mask at_most(vec a, vec b) { return COMPARE(a, b, _CMP_LE_OQ); }
+static inline mask equal(vec a, vec b) { return COMPARE(a, b, _CMP_EQ_OQ); }
 static inline mask less_integers(ivec a, ivec b) {
     return PASTE(_mm512_cmplt_epi, REAL_BITS, _mask)((__m512i)a, (__m512i)b);
 }
 static inline vec choose(mask m, vec yes, vec no) { return REAL_OP(mask_blend)(m, no, yes); }
+static inline ivec choose_integers(mask m, ivec yes, ivec no) {
+    return (ivec)INTEGER_OP(mask_blend)(m, (__m512i)no, (__m512i)yes);
+}
+static inline ivec minimum_integers(ivec a, ivec b) { return (ivec)INTEGER_OP(min)((__m512i)a, (__m512i)b); }
 static inline unsigned bits(mask m) { return m; }
 static inline unsigned bits_at_most(floats a, floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ); }
 #else
 typedef ivec mask;
 static inline mask less(vec a, vec b) { return (mask)(a < b); }
 static inline mask at_most(vec a, vec b) { return (mask)(a <= b); }
+static inline mask equal(vec a, vec b) { return (mask)(a == b); }
 static inline mask less_integers(ivec a, ivec b) { return (mask)(a < b); }
-static inline vec choose(mask m, vec yes, vec no) { return (vec)((m & (ivec)yes) | (~m & (ivec)no)); }
+static inline ivec choose_integers(mask m, ivec yes, ivec no) { return (m & yes) | (~m & no); }
+static inline vec choose(mask m, vec yes, vec no) { return (vec)choose_integers(m, (ivec)yes, (ivec)no); }
+static inline ivec minimum_integers(ivec a, ivec b) { return choose_integers(a < b, a, b); }
 #ifdef X86
 static inline unsigned bits(mask m) { return REAL_OP(movemask)((vec)m); }
 static inline unsigned bits_at_most(floats a, floats b) { return FLOAT_OP(movemask)((floats)(a <= b)); }

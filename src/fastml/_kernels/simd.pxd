@@ -48,14 +48,17 @@ cdef extern from "simd.h" nogil:
     vec absolute(vec a)
     vec minimum(vec a, vec b)  # CPUs differ on NaN, here and in `maximum`
     vec maximum(vec a, vec b)
+    ivec minimum_integers(ivec a, ivec b)
     vec larger_magnitude(vec a, vec b)  # of a, which is not negative, and b
     vec square_root(vec a)
     vec muladd(vec a, vec b, vec c)  # a * b + c, rounded once where the target can
 
     mask less(vec a, vec b)
     mask at_most(vec a, vec b)
+    mask equal(vec a, vec b)
     mask less_integers(ivec a, ivec b)
     vec choose(mask m, vec yes, vec no)
+    ivec choose_integers(mask m, ivec yes, ivec no)
     unsigned bits(mask m)  # lane i in bit i
 
     wide load_wide(const real* values)

@@ -11,9 +11,9 @@ from fastml._kernels.metric cimport TWO, Metric, Two, fold
 from fastml._kernels.panels cimport PANEL
 from fastml._kernels.scan cimport Space
 from fastml._kernels.simd cimport (
-    COLS, EPSILON, LANES, as_integers, as_reals, at_most, bits, choose, divide_up, first_lanes,
-    integer, ivec, lane_numbers, least_lane, less_integers, lowest_bit, maximum, minimum, real,
-    splat, splat_integer, vec,
+    COLS, EPSILON, LANES, as_integers, at_most, bits, choose, choose_integers, divide_up,
+    first_lanes, integer, ivec, lane_numbers, least_lane, less_integers, lowest_bit, mask, maximum,
+    minimum, real, splat, splat_integer, vec,
 )
 from fastml._kernels.tile cimport row_sums, tile_distances
 
@@ -151,6 +151,7 @@ cdef inline void sort_children(const vec* bounds, Py_ssize_t count, integer* ord
     cdef ivec[VECTORS] keys
     cdef ivec[VECTORS] ranks
     cdef ivec key
+    cdef mask later
     cdef int part, child
     for part in range(VECTORS):
         keys[part] = (as_integers(bounds[part]) & -FANOUT) | (lane_numbers() + part * LANES)
@@ -158,9 +159,8 @@ cdef inline void sort_children(const vec* bounds, Py_ssize_t count, integer* ord
     for child in range(count):
         key = splat_integer((<integer*>keys)[child])
         for part in range(VECTORS):
-            ranks[part] = as_integers(choose(
-                less_integers(key, keys[part]), as_reals(ranks[part] + 1), as_reals(ranks[part])
-            ))
+            later = less_integers(key, keys[part])
+            ranks[part] = choose_integers(later, ranks[part] + 1, ranks[part])
     for child in range(count):
         order[(<integer*>ranks)[child]] = (<integer*>keys)[child]
 

@@ -47,6 +47,7 @@ FAMILIES = {
     "strips": ("", "sum(map(len, pairwise_distances_chunked(X, working_memory=64, **slow)))"),
     "argmin": ("", "pairwise_distances_argmin(X, X[1:], metric='manhattan')"),
     "silhouette": ("", "silhouette_score(X, X[:, 0] > 0.5)"),
+    "slow silhouette": ("", "silhouette_score(wide, wide[:, 0] > 0.5, **slow)"),
     "scan": (SEARCH.format("scan"), "model.kneighbors()"),
     "screen": (SEARCH.format("screen"), "model.kneighbors()"),
     "tree": (SEARCH.format("kd_tree"), "model.kneighbors()"),

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
+from fastml._kernels import silhouette
 from fastml.metrics import (
+    _clustering,
     adjusted_rand_score,
     dissimilarity,
     silhouette_samples,
@@ -62,6 +64,24 @@ def test_variability(kind, count, width, dtype, weighted, seed):
 def test_variability_at_the_ends_of_the_range(values, weights, expected):
     found = variability(np.array(values, float)[:, None], [0, 0, 1, 1], sample_weight=weights)
     assert_allclose(found, expected, rtol=1e-14)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_very_many_clusters_are_summed_in_slabs(weighted, monkeypatch, threads, rng):
+    k = 400_000
+    labels = rng.permutation(2 * k) // 2
+    X, weights = rng.integers(100, size=(2 * k, 3)) + 1e9, rng.integers(1, 4, 2 * k)
+    first, second = labels.argsort().reshape(k, 2).T
+    a, b = (weights[first], weights[second]) if weighted else (1, 1)
+    expected = ((X[first] - X[second]) ** 2).sum(axis=1) * a * b / (a + b)
+    tables, sums = [], _clustering.ClusterSums
+    monkeypatch.setattr(_clustering, "ClusterSums", lambda *a: tables.append(len(a[3])) or sums(*a))
+    threads(1)
+    found = variability(X, labels, sample_weight=weights if weighted else None)
+    assert_allclose(found, expected, rtol=1e-13)
+    assert max(tables) < k / 2
+    threads(3)
+    assert_array_equal(variability(X, labels, sample_weight=weights if weighted else None), found)
 
 
 @settings(max_examples=60)
@@ -120,6 +140,17 @@ def test_a_seed_samples_as_in_scikit_learn(metric, sample_size, rng):
     params = {"metric": metric, "sample_size": sample_size, "random_state": 2}
     expected = sklearn.metrics.silhouette_score(X, labels, **params)
     assert silhouette_score(X, labels, **params) == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("k", [2, 25, 150])
+def test_a_long_silhouette_is_cut_short_for_ctrl_c_and_keeps_its_bits(k, dtype, monkeypatch, rng):
+    X, labels = make_rows("blobs", 300, 5, dtype=dtype), rng.permutation(300) % k
+    whole, blocks, measure = silhouette_samples(X, labels), [], silhouette.measure
+    monkeypatch.setattr(_clustering, "LONGEST_CHUNK", 1)
+    monkeypatch.setattr(silhouette, "measure", lambda *a: blocks.append(a[-1]) or measure(*a))
+    assert_array_equal(silhouette_samples(X, labels), whole)
+    assert_allclose(whole, plain_silhouette(cdist(X, X), labels), atol=2 * TOLERANCE[dtype])
+    assert max(last - first for _, _, first, last in blocks) < 30
 
 
 def test_the_silhouette_holds_no_matrix_and_ignores_the_threads(threads):

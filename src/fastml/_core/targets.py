@@ -91,11 +91,14 @@ def distinct_labels(labels: Array) -> Array:
     return encode_labels(labels)[0]
 
 
+def order_by_class(codes: Indices) -> Indices:
+    """The rows of the first class, then those of the next, and so on."""
+    return codes.astype(np.min_scalar_type(codes.max())).argsort(kind="stable")  # a radix sort
+
+
 def group_by_class(codes: Indices) -> list[Indices]:
     """The rows of each class, in order."""
-    sizes = np.bincount(codes)
-    order = codes.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")  # a radix sort
-    return np.split(order, sizes.cumsum()[:-1])
+    return np.split(order_by_class(codes), np.bincount(codes).cumsum()[:-1])
 
 
 def integer_span(labels: Array) -> range | None:

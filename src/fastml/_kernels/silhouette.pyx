@@ -1,10 +1,11 @@
 """Each row's mean distance to each cluster, without the matrix. The rows come sorted by cluster."""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY
+from libc.string cimport memcpy, memset
 from numpy cimport ndarray
 
 from fastml._kernels.arrays cimport doubles, indices, reals, scratch
+from fastml._kernels.blocks cimport Range
 from fastml._kernels.metric cimport Metric, make_metric
 from fastml._kernels.panels cimport PANEL, pack, panel_bytes
 from fastml._kernels.simd cimport COLS, DOUBLES, load_wide, real, splat_wide, vec, wide
@@ -19,41 +20,42 @@ cdef enum:
 cdef struct Clusters:
     Metric metric
     const real* rows
-    Py_ssize_t count
     const Py_ssize_t* ends  # of each cluster's rows
     double* own  # by row: the sum of its distances within its cluster
     double* other  # by row: its least mean distance to another
+    double* carried  # by row: its sum so far to the cluster in which the last partners ended
 
 
 cdef void close_cluster(
-    Clusters* clusters, Py_ssize_t cluster, const double* totals, Py_ssize_t first, Py_ssize_t count
+    Clusters* clusters, Py_ssize_t cluster, const double* totals, Range rows
 ) noexcept nogil:
     cdef Py_ssize_t start = clusters.ends[cluster - 1] if cluster else 0
     cdef Py_ssize_t stop = clusters.ends[cluster]
     cdef double share = 1.0 / (stop - start)
     cdef Py_ssize_t row
-    for row in range(first, first + count):
+    for row in range(rows.start, rows.stop):
         if start <= row < stop:
-            clusters.own[row] = totals[row - first]
+            clusters.own[row] = totals[row - rows.start]
         else:
-            clusters.other[row] = min(clusters.other[row], totals[row - first] * share)
+            clusters.other[row] = min(clusters.other[row], totals[row - rows.start] * share)
 
 
 cdef void measure_panel(
-    Clusters* clusters, const vec* panel, Py_ssize_t first, Py_ssize_t count
+    Clusters* clusters, const vec* panel, Range rows, Range partners, Py_ssize_t cluster
 ) noexcept nogil:
+    """Pass the partners, of which the first is in this cluster, over the packed rows."""
     cdef vec[BATCH * COLS] tile
     cdef real* distances = <real*>tile
     cdef wide[WIDES] totals
-    cdef Py_ssize_t cluster = 0
-    cdef Py_ssize_t row = 0
+    cdef Py_ssize_t size = (rows.stop - rows.start) * sizeof(double)
+    cdef Py_ssize_t row = partners.start
     cdef Py_ssize_t start, stop, end
     cdef int part
-    for part in range(WIDES):
-        totals[part] = splat_wide(0)
-    while row < clusters.count:
+    memset(totals, 0, sizeof(totals))
+    memcpy(totals, clusters.carried + rows.start, size)
+    while row < partners.stop:
         start = row
-        stop = min(start + BATCH, clusters.count)
+        stop = min(start + BATCH, partners.stop)
         tile_distances(
             &clusters.metric, clusters.rows + start * clusters.metric.width, stop - start, panel,
             COLS, distances, PANEL,
@@ -65,10 +67,11 @@ cdef void measure_panel(
                     totals[part] += load_wide(distances + (row - start) * PANEL + part * DOUBLES)
                 row += 1
             if row == clusters.ends[cluster]:
-                close_cluster(clusters, cluster, <double*>totals, first, count)
+                close_cluster(clusters, cluster, <double*>totals, rows)
                 cluster += 1
                 for part in range(WIDES):
                     totals[part] = splat_wide(0)
+    memcpy(clusters.carried + rows.start, totals, size)
 
 
 def measure(
@@ -76,26 +79,27 @@ def measure(
     ndarray ends not None,
     double p,
     int final,
-    ndarray own not None,
-    ndarray other not None,
-    Py_ssize_t start,
-    Py_ssize_t stop,
+    ndarray state not None,
+    tuple block not None,
 ):
     cdef Py_ssize_t width = X.shape[1]
+    cdef Range rows = Range(block[0], block[1])
+    cdef Range partners = Range(block[2], block[3])
+    cdef Py_ssize_t cluster = ends.searchsorted(partners.start, "right")
     cdef list owner = []
     cdef vec* panel = <vec*>scratch(owner, panel_bytes(width))
-    cdef Py_ssize_t row
+    cdef Range some = Range(0, rows.start)
+    cdef Py_ssize_t count
     cdef Clusters clusters
     clusters.metric = make_metric(p, final, width)
     clusters.rows = reals(X)
-    clusters.count = X.shape[0]
     clusters.ends = indices(ends)
-    clusters.own = doubles(own)
-    clusters.other = doubles(other)
+    clusters.own = doubles(state)
+    clusters.other = clusters.own + X.shape[0]
+    clusters.carried = clusters.other + X.shape[0]
     with nogil:
-        for row in range(start, stop):
-            clusters.other[row] = INFINITY
-        while start < stop:
-            pack(clusters.rows + start * width, NULL, stop - start, width, COLS, panel)
-            measure_panel(&clusters, panel, start, min(<Py_ssize_t>PANEL, stop - start))
-            start += PANEL
+        while some.stop < rows.stop:
+            some = Range(some.stop, min(some.stop + PANEL, rows.stop))
+            count = some.stop - some.start
+            pack(clusters.rows + some.start * width, NULL, count, width, COLS, panel)
+            measure_panel(&clusters, panel, some, partners, cluster)

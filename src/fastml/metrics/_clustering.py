@@ -1,6 +1,5 @@
 """Scores for a clustering: how tight it is, how well separated, and how like another."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,11 +8,16 @@ from fastml._core.clusters import ClusterSums, safe_unit, safe_weights
 from fastml._core.matrices import Pairs
 from fastml._core.metric import Metric, MetricLike, Precomputed, check_distances, is_precomputed
 from fastml._core.parameters import Seed, check_integer, check_random_state
-from fastml._core.targets import check_labels, encode_labels
-from fastml._core.threads import run_chunks
+from fastml._core.targets import check_labels, encode_labels, order_by_class
+from fastml._core.threads import LONGEST_CHUNK, check_cancelled, run, run_chunks, split
 from fastml._core.types import Array, Data, Floats, Indices
 from fastml._core.validation import check_rows, check_weights, largest_magnitude
 from fastml._kernels import silhouette
+
+_PANEL = 64  # rows that fill whole panels on every target
+_FEWEST_PARTNERS = 12  # that repay packing a panel again
+_SLAB_VALUES = 1 << 20  # in the sums of the clusters that are taken together
+_MOST_SLABS = 64  # since each reads every label
 
 
 def variability(X: Data, labels: Data, *, sample_weight: Data = None) -> Floats:
@@ -146,9 +150,25 @@ def adjusted_rand_score(labels_true: Data, labels_pred: Data) -> float:
 
 
 def _scatters(rows: Floats, weights: Floats | None, codes: Indices, k: int) -> Floats:
+    """Very many clusters go a slab at a time, or Ctrl-C would wait for one huge table of sums."""
+    labels = codes.astype(np.int32)
+    parts = min(k * (rows.shape[1] + 5) // _SLAB_VALUES, _MOST_SLABS)
+    if parts < 2:
+        return _slab_scatters(rows, weights, labels, k)
+
+    def scatters(slab: tuple[int, int]) -> Floats:
+        start, stop = slab
+        inside = np.flatnonzero((start <= labels) & (labels < stop))
+        shares = None if weights is None else weights[inside]
+        return _slab_scatters(rows.take(inside, 0), shares, labels[inside] - start, stop - start)
+
+    return np.concatenate(run(scatters, split(0, k, parts)))
+
+
+def _slab_scatters(rows: Floats, weights: Floats | None, labels: Array, k: int) -> Floats:
     members = np.empty(k, np.intp)
-    members[codes] = np.arange(len(rows))
-    sums = ClusterSums(rows, weights, codes.astype(np.int32), rows[members], None)
+    members[labels] = np.arange(len(rows))
+    sums = ClusterSums(rows, weights, labels, rows[members], None)
     sums.update(len(rows))
     sums.recompute()
     scatters = np.empty(k)
@@ -164,18 +184,26 @@ def _pairs_together(codes: Indices) -> int:
 def _from_rows(
     rows: Floats, metric: Metric, codes: Indices, sizes: Array, n_jobs: int | None
 ) -> tuple[Floats, Floats]:
-    order = codes.argsort(kind="stable")
-    found, results = np.empty((2, len(rows))), np.empty((2, len(rows)))
-    ends = sizes.cumsum()
-    task = partial(
-        silhouette.measure, rows[order], ends, metric.p, metric.final, found[0], found[1]
-    )
-    run_chunks(task, len(rows), len(rows) * metric.cost(rows), n_jobs, multiple=64)
-    results[:, order] = found
-    return results[0], results[1]
+    """Each row's total distance within its cluster, and its least mean distance to another."""
+    count, order, ends = len(rows), order_by_class(codes), sizes.cumsum()
+    rows, state, cost = rows.take(order, 0), np.zeros((3, count)), count * metric.cost(rows)
+    state[1] = np.inf
+    # Even one panel against all rows can keep Ctrl-C waiting, so it meets them a run at a time.
+    partners = split(0, count, int(_PANEL * cost / LONGEST_CHUNK) + 1, _FEWEST_PARTNERS)
+
+    def measure(start: int, stop: int) -> None:
+        for some in partners:
+            check_cancelled()
+            silhouette.measure(rows, ends, metric.p, metric.final, state, (start, stop, *some))
+
+    run_chunks(measure, count, cost, n_jobs, _PANEL)
+    own, other = np.empty((2, count))
+    own[order], other[order] = state[:2]
+    return own, other
 
 
 def _from_strips(pairs: Pairs, codes: Indices, sizes: Array) -> tuple[Floats, Floats]:
+    """As `_from_rows`, for distances that are given or that a Python function computes."""
     count = len(codes)
     if (
         isinstance(pairs.metric, Precomputed)
@@ -184,7 +212,7 @@ def _from_strips(pairs: Pairs, codes: Indices, sizes: Array) -> tuple[Floats, Fl
         raise ValueError(
             "X has a non-zero diagonal, so it holds no distances. Use np.fill_diagonal(X, 0)."
         )
-    order, starts = codes.argsort(kind="stable"), sizes.cumsum() - sizes
+    order, starts = order_by_class(codes), sizes.cumsum() - sizes
     own, other = np.empty(count), np.empty(count)
     for start, strip in pairs.strips(2**17 // count + 1):
         totals = np.add.reduceat(strip.take(order, axis=1), starts, axis=1, dtype=np.float64)

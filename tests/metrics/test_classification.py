@@ -121,3 +121,32 @@ def test_an_extreme_beta_tends_to_recall():
 def test_bad_input_is_explained(true, predicted, options, message):
     with pytest.raises(ValueError, match=message):
         metrics.f1_score(true, predicted, **options)
+
+
+@pytest.mark.parametrize("unit", ["D", "s", "ns"])
+@pytest.mark.parametrize("other", ["D", "s", "ns"])
+def test_dates_match_whatever_their_unit(unit, other):
+    days = np.array(["2020-01-01", "2020-01-02"], "M8[D]")
+    true, listed = days[[0, 1, 1]].astype(f"M8[{unit}]"), days[::-1].astype(f"M8[{other}]")
+    predicted = listed[[1, 1, 0]]
+    assert metrics.recall_score(true, predicted, labels=listed, average=None).tolist() == [0.5, 1]
+    assert metrics.recall_score(true, predicted, pos_label=listed[0]) == 0.5
+    assert metrics.roc_auc_score(true, [1, 0, 2]) == 0.5
+
+
+def test_numpys_dates_are_not_compared_with_objects():
+    true = pd.Series(np.array(["2020-01-01", "2020-01-02"], "M8[ns]"))
+    with pytest.raises(ValueError, match="datetime64 values but y_pred holds objects"):
+        metrics.accuracy_score(true, true.tolist())
+
+
+@pytest.mark.parametrize("box", [list, tuple, lambda labels: np.array(labels, object)])
+def test_hashes_of_64_bits_are_not_rounded(box):
+    true, predicted = box([5, 2**63 + 1, 2**63 + 2]), box([5, 2**63 + 2, 2**63 + 2])
+    assert metrics.confusion_matrix(true, predicted).tolist() == [[1, 0, 0], [0, 0, 1], [0, 0, 1]]
+    assert metrics.accuracy_score(true, predicted) == 2 / 3
+
+
+def test_signed_and_unsigned_labels_are_joined_exactly():
+    true = np.array([2**60, 2**60 + 1])
+    assert metrics.confusion_matrix(true, true.astype(np.uint64)).tolist() == [[1, 0], [0, 1]]

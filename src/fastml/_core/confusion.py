@@ -4,9 +4,16 @@ from functools import reduce
 
 import numpy as np
 
-from fastml._core.targets import check_labels, encode_labels, integer_span
+from fastml._core.targets import (
+    check_label_list,
+    check_labels,
+    check_same_kind,
+    encode_labels,
+    integer_span,
+    positions,
+)
 from fastml._core.threads import run_chunks
-from fastml._core.types import Array, Data, Floats, Indices
+from fastml._core.types import Array, Data, Floats
 from fastml._core.validation import check_weights
 
 _FEW_LABELS = 64  # a table of all their pairs is small beside a chunk of samples
@@ -25,12 +32,19 @@ class Confusion:
     ) -> None:
         checked = _check_predictions(y_true, y_pred, sample_weight)
         true, predicted, self.counts = _merge_pairs(*checked)
-        self.seen, codes = encode_labels(np.concatenate([true, predicted]))
+        signs_differ = {true.dtype.kind, predicted.dtype.kind} == {"i", "u"}
+        rounds = signs_differ and np.result_type(true, predicted) == np.float64  # with uint64
+        both = np.concatenate([true, predicted], dtype=object if rounds else None)
+        self.seen, codes = encode_labels(both)
         self.labels = self.seen
         if labels is not None:
             self.labels = check_label_list(labels, true)
             codes = positions(self.seen, self.labels)[codes]
         self.true, self.predicted = codes[: len(true)], codes[len(true) :]
+
+    def lists_all(self) -> bool:
+        """Whether `labels` holds every label in the data."""
+        return bool(max(self.true.max(), self.predicted.max()) < len(self.labels))
 
     def margins(self) -> Floats:
         """Three rows, for each label: right predictions, all predictions, and true samples."""
@@ -55,26 +69,11 @@ def _check_predictions(
     """Labels that can be compared with each other, and their weights."""
     true = check_labels(y_true, name="y_true")
     predicted = check_labels(y_pred, len(true), "y_pred")
-    _check_same_kind(true, predicted, "y_pred")
+    check_same_kind(true, predicted, "y_pred")
     weights = check_weights(sample_weight, len(true))
     if weights is not None and float(weights.max()) * len(weights) > _MOST_WEIGHT:
         raise ValueError("The total of sample_weight may overflow. Use smaller weights.")
     return true, predicted, weights
-
-
-def check_label_list(labels: Data, true: Array) -> Array:
-    """A `labels` argument: distinct, and of the kind of the true labels."""
-    listed = check_labels(labels, name="labels")
-    _check_same_kind(true, listed, "labels")
-    if len(set(listed.tolist())) < len(listed):
-        raise ValueError("labels must be unique, but lists a label twice.")
-    return listed
-
-
-def positions(labels: Array, listed: Array) -> Indices:
-    """Where each of `labels` is in `listed`, or `len(listed)`."""
-    places = {label: place for place, label in enumerate(listed.tolist())}
-    return np.array([places.get(label, len(listed)) for label in labels.tolist()], np.intp)
 
 
 def _merge_pairs(
@@ -101,17 +100,3 @@ def _merge_pairs(
         (column + columns.start).astype(predicted.dtype),
         table[-1, present].astype(np.float64),
     )
-
-
-def _check_same_kind(true: Array, other: Array, name: str) -> None:
-    """No text equals a number, so a score of the two would be a silent zero."""
-    if _kind(true) != _kind(other):
-        raise ValueError(
-            f"y_true holds {_kind(true)} but {name} holds {_kind(other)}. Use one kind of label."
-        )
-
-
-def _kind(labels: Array) -> str:
-    if isinstance(labels[0], str | bytes):
-        return "text" if isinstance(labels[0], str) else "bytes"
-    return "numbers" if labels.dtype.kind in "biuf" or isinstance(labels[0], int) else "objects"

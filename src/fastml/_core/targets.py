@@ -1,7 +1,7 @@
 """Validators for y: real targets, and class labels of any type."""
 
 from math import isnan
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,8 @@ def check_labels(y: Data, count: int | None = None, name: str = "y") -> Array:
     if labels.dtype.kind in "US" and isinstance(y, list | tuple):
         # numpy turns every label of a list into text if one is, so look at them as they were.
         _check_objects(np.array(y, dtype=object).ravel(), name)
+    elif labels.dtype.kind == "f" and isinstance(y, list | tuple) and (labels >= 2.0**63).any():
+        labels = np.array(y, dtype=object)  # it also rounds integers that no one type holds
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.ndim != 1:
@@ -67,6 +69,43 @@ def holds_labels(y: Data) -> bool:
     except ValueError:
         return False
     return True
+
+
+def check_label_list(labels: Data, true: Array) -> Array:
+    """A `labels` argument: distinct, and of the kind of the true labels."""
+    listed = check_labels(labels, name="labels")
+    check_same_kind(true, listed, "labels")
+    if len(set(listed.tolist())) < len(listed):
+        raise ValueError("labels must be unique, but lists a label twice.")
+    return listed
+
+
+def check_same_kind(true: Array, other: Array, name: str) -> None:
+    """No text equals a number, so a score of the two would be a silent zero."""
+    if _kind(true) != _kind(other):
+        raise ValueError(
+            f"y_true holds {_kind(true)} but {name} holds {_kind(other)}. Use one kind of label."
+        )
+
+
+def find_pos_label(pos_label: Any, classes: Array) -> int | None:
+    """Its position among the classes. It may be absent only from a sample of one class."""
+    seen = list(classes) if classes.dtype.kind in "mM" else classes.tolist()
+    if pos_label in seen:
+        return seen.index(pos_label)
+    if len(seen) > 1:
+        raise ValueError(
+            f"pos_label={pos_label!r} is not a valid label. Set it to one of {seen[:10]}."
+        )
+    return None
+
+
+def positions(labels: Array, listed: Array) -> Indices:
+    """Where each of `labels` is in `listed`, or `len(listed)`."""
+    if labels.dtype.kind in "mM":  # `tolist` makes dates, times or integers of them, by their unit
+        labels, listed = np.split(np.concatenate([labels, listed]), [len(labels)])
+    places = {label: place for place, label in enumerate(listed.tolist())}
+    return np.array([places.get(label, len(listed)) for label in labels.tolist()], np.intp)
 
 
 def encode_labels(labels: Array) -> tuple[Array, Indices]:
@@ -137,13 +176,15 @@ def _check_whole(labels: Array, name: str) -> None:
 
 
 def _check_objects(labels: Array, name: str) -> Array:
-    """Python objects of one kind. Numbers come back in an array of numbers."""
+    """Python objects of one kind. Numbers come back in an array of numbers, if one holds them."""
     items = labels.tolist()
     types = set(map(type, items))
     if all(issubclass(kind, str) for kind in types):
         return labels
     if all(issubclass(kind, Real | np.bool_) for kind in types):
-        return np.array(items)
+        numbers = np.array(items)
+        rounded = numbers.dtype.kind == "f" and all(issubclass(kind, Integral) for kind in types)
+        return np.array(list(map(int, items)), object) if rounded else numbers
     try:
         distinct = set(items)
         if any(map(_is_missing, distinct)):
@@ -157,6 +198,14 @@ def _check_objects(labels: Array, name: str) -> Array:
             "Use all text or all numbers."
         ) from None
     return labels
+
+
+def _kind(labels: Array) -> str:
+    if labels.dtype.kind in "mM":
+        return f"{labels.dtype.type.__name__} values"
+    if isinstance(labels[0], str | bytes):
+        return "text" if isinstance(labels[0], str) else "bytes"
+    return "numbers" if labels.dtype.kind in "biuf" or isinstance(labels[0], int) else "objects"
 
 
 def _is_missing(label: Any) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastml._core.confusion import Confusion, accuracy
 from fastml._core.parameters import check_choice, check_flag, check_number, is_word
+from fastml._core.targets import find_pos_label
 from fastml._core.types import Array, Data, Floats
 from fastml._core.warn import warn
 from fastml.exceptions import UndefinedMetricWarning
@@ -222,22 +223,13 @@ def _margins(
             warn(UserWarning(f"{problem}. To score one label, pass labels=[{pos_label!r}]."))
         return Confusion(y_true, y_pred, weights, labels).margins()
     cells = Confusion(y_true, y_pred, weights)
-    seen = cells.seen.tolist()
-    if len(seen) > 2:
+    if len(cells.seen) > 2:
         raise ValueError(
-            f"average='binary' needs two classes, but there are {len(seen)}. "
+            f"average='binary' needs two classes, but there are {len(cells.seen)}. "
             "Set average to 'micro', 'macro', 'weighted' or None."
         )
-    check_pos_label(pos_label, seen)
-    return cells.margins()[:, [seen.index(pos_label)]] if pos_label in seen else np.zeros((3, 1))
-
-
-def check_pos_label(pos_label: Any, seen: list[Any]) -> None:
-    """It may be absent only from a sample of one class."""
-    if len(seen) > 1 and pos_label not in seen:
-        raise ValueError(
-            f"pos_label={pos_label!r} is not a valid label. Set it to one of {seen[:10]}."
-        )
+    positive = find_pos_label(pos_label, cells.seen)
+    return np.zeros((3, 1)) if positive is None else cells.margins()[:, [positive]]
 
 
 def _check_zero_division(value: Any) -> float:

@@ -36,7 +36,7 @@ def expected_cost(
             f"cost is for {size} labels, but there are {count}. "
             "Pass `labels` with a label for each of its rows."
         )
-    elif max(true.max(), predicted.max()) == size:
+    elif not cells.lists_all():
         unlisted = sorted(set(cells.seen.tolist()) - set(cells.labels.tolist()))
         raise ValueError(f"The label {unlisted[0]!r} has no cost. Add it to labels and to cost.")
     counts = cells.counts / power_of_two(cells.counts.sum()) / 2  # so that no sum overflows

@@ -7,9 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from fastml._core.confusion import check_label_list, positions
 from fastml._core.parameters import check_choice, check_flag, check_number
-from fastml._core.targets import check_labels, distinct_labels, encode_labels, group_by_class
+from fastml._core.targets import (
+    check_label_list,
+    check_labels,
+    distinct_labels,
+    encode_labels,
+    group_by_class,
+    positions,
+)
 from fastml._core.types import Array, Data, Floats, Indices
 from fastml._core.validation import as_array, check_vector, check_weights
 from fastml._core.warn import warn

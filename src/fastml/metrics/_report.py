@@ -60,7 +60,7 @@ def classification_report(
         (f"{average} avg", *_scores(margins, average, quiet), support.sum().item())
         for average in ("micro", "macro", "weighted")
     ]
-    if max(cells.true.max(), cells.predicted.max()) < len(names):  # the micro scores are all one
+    if cells.lists_all():  # then each micro score is the accuracy
         averages[0] = ("accuracy", None, None, *averages[0][3:])
     if check_flag("output_dict", output_dict):
         return _as_dict(lines + averages)

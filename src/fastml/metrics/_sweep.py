@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastml._core.clusters import safe_weights
-from fastml._core.targets import check_labels, check_targets, distinct_labels
+from fastml._core.targets import check_labels, check_targets, distinct_labels, find_pos_label
 from fastml._core.threads import run
 from fastml._core.types import Array, Data, Floats
 from fastml._core.validation import as_array, check_weights
-from fastml.metrics._classification import check_pos_label
 
 _LONG = 20_000  # scores that two threads sort faster than one
 
@@ -56,22 +55,24 @@ def sweep(positive: Array, scores: Array, weights: Floats | None) -> Sweep:
 def binary_sweep(y_true: Data, y_score: Data, pos_label: Any, sample_weight: Data) -> Sweep:
     """The sweep of `pos_label` against the rest. None stands for 1, among 0 and 1 or -1 and 1."""
     labels = check_labels(y_true, name="y_true")
-    seen = distinct_labels(labels).tolist()
+    classes = distinct_labels(labels)
     if pos_label is None:
+        seen = classes.tolist()
         if not (set(seen) <= {0, 1} or set(seen) <= {-1, 1}):
             raise ValueError(
                 f"y_true holds {seen[:10]}, and pos_label is not specified. "
                 "Set it to the label that a high score stands for."
             )
         pos_label = 1
-    check_pos_label(pos_label, seen)
+    place = find_pos_label(pos_label, classes)
+    positive = np.zeros(len(labels), bool) if place is None else labels == classes[place]
     scores = check_scores(y_score, len(labels))
     if scores.ndim != 1:
         raise ValueError(
             f"y_score must have one score for each sample, but has shape {scores.shape}. "
             "Pass the column of the positive class, such as y_score[:, 1]."
         )
-    return sweep(labels == pos_label, scores, check_weights(sample_weight, len(labels)))
+    return sweep(positive, scores, check_weights(sample_weight, len(labels)))
 
 
 def check_scores(y_score: Data, count: int) -> Array:

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from fastml import metrics
 from fastml._core.parameters import check_number
-from fastml._core.targets import check_labels, encode_labels
+from fastml._core.targets import check_labels, encode_labels, find_pos_label
 from fastml._core.types import Data
 from fastml._core.validation import check_rows, check_vector
 from fastml.cluster import Sweep
@@ -191,10 +191,8 @@ def _against_rest(
             f"y_score must have a column for each of the {len(classes)} classes in y_true, but "
             f"has shape {scores.shape}."
         )
-    columns = [column for column, name in enumerate(classes) if pos_label in (None, name)]
-    if not columns:
-        raise ValueError(f"pos_label={pos_label!r} is none of the labels in y_true.")
-    for column in columns:
+    only = None if pos_label is None else find_pos_label(pos_label, classes)
+    for column in range(len(classes)) if only is None else [only]:
         name = ": ".join([*model, literal(classes[column])])
         yield name, {"y_true": codes == column, "y_score": scores[:, column]}
 

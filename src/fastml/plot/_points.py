@@ -7,10 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from fastml._core.confusion import positions
 from fastml._core.frames import as_frame, feature_names
 from fastml._core.parameters import check_integer
-from fastml._core.targets import check_labels, distinct_labels, encode_labels
+from fastml._core.targets import check_labels, distinct_labels, encode_labels, positions
 from fastml._core.threads import split
 from fastml._core.types import Array, Data, Floats, Indices
 from fastml._core.validation import check_rows

@@ -30,6 +30,14 @@ def test_each_scorer_matches_scikit_learns(scoring):
         assert_agree(model, X, Y // 2 if binary else Y, scoring=scoring, cv=2)
 
 
+@pytest.mark.parametrize("model", [GaussianNB(), LinearDiscriminantAnalysis()], ids=str)
+def test_average_precision_is_of_class_1_or_else_of_the_greater(model):
+    for labels in [-1, 1], [1, 2]:
+        assert_agree(model, X, np.take(labels, Y // 2), scoring="average_precision")
+    found = cross_val_score(model, X, np.where(Y < 2, "no", "yes"), scoring="average_precision")
+    assert_equal(found, cross_val_score(model, X, Y // 2, scoring="average_precision"))
+
+
 def test_a_pipeline_on_a_frame_is_stratified_and_left_unfitted():
     model = make_pipeline(StandardScaler(), GaussianNB())
     assert_agree(model, pd.DataFrame(X, index=range(75, 0, -1)), pd.Series(Y).astype(str))
@@ -67,6 +75,8 @@ def test_a_failing_fold_raises_unless_it_has_a_score():
 def test_bad_arguments_are_explained():
     with pytest.raises(ValueError, match="get_scorer"):
         cross_val_score(Ridge(), X, Y, scoring="max_error")
+    with pytest.raises(ValueError, match="Pass y"):
+        cross_val_score(GaussianMixture(), X, scoring="accuracy")
     with pytest.raises(ValueError, match="error_score"):
         cross_val_score(Ridge(), X, Y, error_score="ignore")
     with pytest.raises(TypeError, match="instance"):

@@ -58,6 +58,8 @@ def cross_val_score(
     if not hasattr(estimator, "fit") or isinstance(estimator, type):
         raise TypeError(f"estimator must be an instance with a fit method, not {estimator!r}.")
     count, scorer = count_samples(X=X, y=y, groups=groups), check_scoring(scoring)
+    if y is None and isinstance(scoring, str):
+        raise ValueError(f"scoring={scoring!r} compares with y, which is None. Pass y.")
     fit_params = check_keywords("params", params)
     classifier, pairwise = _traits(estimator)
     if pairwise and np.shape(X) != (count, count):

@@ -1,7 +1,6 @@
 """Scorers: functions of a fitted model, X and y, for which higher is better."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeAlias
 
 from fastml import metrics
@@ -32,47 +31,57 @@ def _check_score(score: Any) -> float:
     return value.item()
 
 
-def _of_predictions(metric: Scorer, sign: int = 1, **options: Any) -> Scorer:
-    return lambda model, X, y, **weights: sign * metric(y, model.predict(X), **options, **weights)
+def _predictions(model: Any, X: Data) -> Any:
+    return model.predict(X)
 
 
-def _of_ranking(metric: Scorer, model: Any, X: Data, y: Data) -> float:
-    """Of two classes the greater is the positive one, as in `decision_function`."""
-    if hasattr(model, "decision_function"):
-        return metric(y, model.decision_function(X))
-    return _of_probabilities(metric, model, X, y)
-
-
-def _of_probabilities(metric: Scorer, model: Any, X: Data, y: Data) -> float:
+def _probabilities(model: Any, X: Data, positive: int = 1) -> Any:
+    """A column for each class, or of two classes only that of the positive one."""
     probabilities = model.predict_proba(X)
-    return metric(y, probabilities[:, 1] if probabilities.shape[1] == 2 else probabilities)
+    return probabilities[:, positive] if probabilities.shape[1] == 2 else probabilities
+
+
+def _ranking(model: Any, X: Data, positive: int = 1) -> Any:
+    if not hasattr(model, "decision_function"):
+        return _probabilities(model, X, positive)
+    return model.decision_function(X) * (1 if positive else -1)
+
+
+def _scorer(metric: Scorer, ask: Scorer = _predictions, sign: int = 1, **options: Any) -> Scorer:
+    """`metric` between y and what `ask` gets from the model."""
+    return lambda model, X, y, **weights: sign * metric(y, ask(model, X), **options, **weights)
 
 
 def _average_precision(model: Any, X: Data, y: Data) -> float:
-    pos_label = model.classes_[1] if len(model.classes_) == 2 else 1
-    return _of_ranking(partial(metrics.average_precision_score, pos_label=pos_label), model, X, y)
+    """Of two classes, the positive one is 1, as in the metric, or failing that the greater."""
+    classes = list(model.classes_)
+    if len(classes) != 2:
+        return float(metrics.average_precision_score(y, _ranking(model, X)))
+    positive = 0 if classes[0] == 1 else 1
+    scores = _ranking(model, X, positive)
+    return float(metrics.average_precision_score(y, scores, pos_label=classes[positive]))
 
 
 _SCORERS: dict[str, Scorer] = {
-    "accuracy": _of_predictions(metrics.accuracy_score),
+    "accuracy": _scorer(metrics.accuracy_score),
     **{
-        name if average == "binary" else f"{name}_{average}": _of_predictions(
+        name if average == "binary" else f"{name}_{average}": _scorer(
             getattr(metrics, f"{name}_score"), average=average
         )
         for name in ("precision", "recall", "f1")
         for average in ("binary", "micro", "macro", "weighted")
     },
     "average_precision": _average_precision,
-    "roc_auc": partial(_of_ranking, metrics.roc_auc_score),
+    "roc_auc": _scorer(metrics.roc_auc_score, _ranking),
     **{
-        f"roc_auc_{scheme}{suffix}": partial(
-            _of_probabilities, partial(metrics.roc_auc_score, multi_class=scheme, average=average)
+        f"roc_auc_{scheme}{suffix}": _scorer(
+            metrics.roc_auc_score, _probabilities, multi_class=scheme, average=average
         )
         for scheme in ("ovr", "ovo")
         for suffix, average in (("", "macro"), ("_weighted", "weighted"))
     },
-    "r2": _of_predictions(metrics.r2_score),
-    "neg_mean_absolute_error": _of_predictions(metrics.mean_absolute_error, -1),
-    "neg_mean_squared_error": _of_predictions(metrics.mean_squared_error, -1),
-    "neg_root_mean_squared_error": _of_predictions(metrics.root_mean_squared_error, -1),
+    "r2": _scorer(metrics.r2_score),
+    "neg_mean_absolute_error": _scorer(metrics.mean_absolute_error, sign=-1),
+    "neg_mean_squared_error": _scorer(metrics.mean_squared_error, sign=-1),
+    "neg_root_mean_squared_error": _scorer(metrics.root_mean_squared_error, sign=-1),
 }

@@ -14,6 +14,7 @@ STRATA = {
     "equal": ROWS % 6,
     "uneven": np.random.default_rng(0).choice(["x", "b", "m"], 90, p=[0.6, 0.3, 0.1]),
     "ratings": ROWS % 4 / 2,
+    "one column": pd.DataFrame({"label": ROWS % 3 * 5}),
     "columns": np.column_stack([ROWS % 2, ROWS % 3 * 5]),
 }
 

@@ -111,13 +111,18 @@ def _stratified(labels: Data, n_train: int, n_test: int, random: Random) -> tupl
 
 
 def _strata(labels: Data) -> Indices:
-    """A code for each row's label, or for its combination of labels."""
+    """A code for each row's label, or for its combination of labels.
+
+    Their order fixes what a seed draws, and scikit-learn orders the rows of a matrix as text.
+    """
     table = as_array(labels, "stratify")
-    if table.ndim == 2 and table.shape[1] > 1:  # as text, whose order fixes what a seed draws
+    if table.ndim == 2 and table.shape[1] > 1:
         labels = [" ".join(row) for row in table.astype(str).tolist()]
-    elif table.dtype.kind == "f" and table.size == len(table) and np.isfinite(table).all():
-        return np.unique(table.ravel(), return_inverse=True)[1]  # ratings such as 3.5 count too
-    return encode_labels(check_labels(labels, name="stratify"))[1]
+    if table.dtype.kind == "f" and table.size == len(table) and np.isfinite(table).all():
+        classes, codes = np.unique(table.ravel(), return_inverse=True)  # such as ratings of 3.5
+    else:
+        classes, codes = encode_labels(check_labels(labels, name="stratify"))
+    return codes if table.ndim == 1 else encode_labels(classes.astype(str))[1][codes]
 
 
 def _apportion(seats: int, sizes: Array, random: Random) -> Array:

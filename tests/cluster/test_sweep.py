@@ -31,6 +31,13 @@ def test_one_cluster_and_one_for_each_row_have_no_silhouette():
         _ = sweep.best
 
 
+def test_a_sample_within_one_cluster_has_no_silhouette():
+    X = np.append(np.tile([0, 1, 100, 101], 100), 1e6)[:, None]
+    sweep = sweep_k(X, [2, 3], sample_size=20, random_state=0)
+    assert np.isnan(sweep.silhouette[0])
+    assert sweep.best.n_clusters == 3
+
+
 @pytest.mark.parametrize("ks", [[], [2, 0]])
 def test_bad_ks(ks):
     with pytest.raises(ValueError, match="ks"):

@@ -8,8 +8,9 @@ import numpy as np
 
 from fastml._core.parameters import check_integers
 from fastml._core.types import Data, Floats, Indices
+from fastml._core.validation import check_rows
 from fastml.cluster._kmeans import KMeans
-from fastml.metrics import silhouette_score
+from fastml.metrics._clustering import draw_rows, silhouette_score
 
 
 class Sweep(NamedTuple):
@@ -23,7 +24,8 @@ class Sweep(NamedTuple):
     dissimilarity : array
         Each model's inertia, which always favours more clusters.
     silhouette : array
-        Each model's `silhouette_score`. It is NaN for one cluster, or one for each row.
+        Each model's `silhouette_score`. It is NaN if the rows scored are all in one cluster, or
+        each in its own.
     """
 
     ks: Indices
@@ -53,20 +55,15 @@ def sweep_k(X: Data, ks: Iterable[int], *, sample_size: int | None = None, **par
     >>> sweep.best.n_clusters
     3
     """
-    counts = check_integers("ks", ks, minimum=1)
+    counts, rows = check_integers("ks", ks, minimum=1), check_rows(X)
+    scored = slice(None) if sample_size is None else draw_rows(len(rows), sample_size, 0)
     models = [KMeans(k, **params).fit(X) for k in counts]
 
     def silhouette(model: KMeans) -> float:
-        if not 1 < np.count_nonzero(np.bincount(model.labels_)) < len(model.labels_):
+        labels = model.labels_[scored]
+        if not 1 < np.count_nonzero(np.bincount(labels)) < len(labels):
             return math.nan
-        return silhouette_score(
-            X,
-            model.labels_,
-            metric=model.metric,
-            sample_size=sample_size,
-            random_state=0,
-            n_jobs=model.n_jobs,
-        )
+        return silhouette_score(rows[scored], labels, metric=model.metric, n_jobs=model.n_jobs)
 
     inertias = np.array([model.inertia_ for model in models])
     return Sweep(np.array(counts), models, inertias, np.array(list(map(silhouette, models))))

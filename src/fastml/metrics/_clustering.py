@@ -118,10 +118,9 @@ def silhouette_score(
         The source of that sample.
     """
     if sample_size is not None:
-        size = check_integer("sample_size", sample_size, minimum=3)
         rows = check_rows(X)
         labels = check_labels(labels, len(rows), "labels")
-        chosen = check_random_state(random_state).permutation(len(rows))[:size]
+        chosen = draw_rows(len(rows), sample_size, random_state)
         X, labels = rows[chosen], labels[chosen]
         if is_precomputed(metric):
             X = check_distances(X, "X", len(rows))[:, chosen]
@@ -147,6 +146,12 @@ def adjusted_rand_score(labels_true: Data, labels_pred: Data) -> float:
         return 1.0
     chance = in_first * in_second
     return 2 * (in_both * pairs - chance) / ((in_first + in_second) * pairs - 2 * chance)
+
+
+def draw_rows(count: int, sample_size: int, random_state: Seed) -> Indices:
+    """The rows that a sampled silhouette scores."""
+    size = check_integer("sample_size", sample_size, minimum=3)
+    return check_random_state(random_state).permutation(count)[:size]
 
 
 def _scatters(rows: Floats, weights: Floats | None, codes: Indices, k: int) -> Floats:

@@ -38,33 +38,37 @@ class CentresModel(Clusterer, Transformer, ABC):
 
     def predict(self, X: Data) -> Array:
         """The nearest centre of each row; of several equally near, the first."""
-        return self._nearest(self._check_new_rows(X))[1]
+        rows = self._check_new_rows(X)
+        return nearest_labels(rows, self.cluster_centers_, self._spherical, self.n_jobs)
 
     def transform(self, X: Data) -> Any:
         """The distance from each row to each centre, of shape (n, n_clusters)."""
-        rows, centres, metric = self._measured(self._check_new_rows(X))
-        return self._output(Pairs(rows, centres, metric, {}, self.n_jobs).matrix(), X)
+        rows = self._check_new_rows(X)
+        sides = _comparable(rows, self.cluster_centers_, self._spherical, self.n_jobs)
+        return self._output(Pairs(*sides, {}, self.n_jobs).matrix(), X)
 
     def score(self, X: Data, y: Data = None, sample_weight: Data = None) -> float:
         """Minus the inertia of X about the centres, so that higher is better."""
         rows = self._check_new_rows(X)
         weights = check_weights(sample_weight, len(rows))
-        return -self._inertia(self._nearest(rows)[0], weights)
+        return -inertia_about(rows, weights, self.cluster_centers_, self._spherical, self.n_jobs)
 
     def _output_names(self, names: list[str]) -> list[str]:
         return self._numbered_names(len(self.cluster_centers_))
 
-    def _measured(self, rows: Floats) -> tuple[Floats, Floats, Metric]:
-        return comparable(rows, self.cluster_centers_, self._spherical, self.n_jobs)
 
-    def _nearest(self, rows: Floats) -> tuple[Floats, Array]:
-        return nearest_centres(*self._measured(rows), self.n_jobs)
-
-    def _inertia(self, distances: Floats, weights: Floats | None) -> float:
-        return inertia_of(distances, weights, 1 if self._spherical else 2)
+def nearest_labels(rows: Floats, centres: Data, spherical: bool, n_jobs: int | None) -> Array:
+    return nearest_centres(*_comparable(rows, centres, spherical, n_jobs), n_jobs)[1]
 
 
-def comparable(
+def inertia_about(
+    rows: Floats, weights: Floats | None, centres: Data, spherical: bool, n_jobs: int | None
+) -> float:
+    distances = nearest_centres(*_comparable(rows, centres, spherical, n_jobs), n_jobs)[0]
+    return inertia_of(distances, weights, 1 if spherical else 2)
+
+
+def _comparable(
     rows: Floats, centres: Data, spherical: bool, n_jobs: int | None
 ) -> tuple[Floats, Floats, Metric]:
     """The rows and centres in one type and ready for the kernels, and the metric between them."""

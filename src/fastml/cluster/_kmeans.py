@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastml._core.parameters import (
+    Random,
     Seed,
     check_choice,
     check_flag,
@@ -109,14 +110,10 @@ class KMeans(CentresModel):
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Cluster the rows of X. A row of weight 0 gets a label and has no other effect."""
-        k = check_integer("n_clusters", self.n_clusters, minimum=1)
-        max_iter = check_integer("max_iter", self.max_iter, minimum=1)
-        tol = check_number("tol", self.tol, 0)
         check_flag("copy_x", self.copy_x)
         check_choice("algorithm", self.algorithm, ("lloyd", "elkan"))
-        spherical = check_choice("metric", self.metric, ("euclidean", "cosine")) == "cosine"
-        restarts = count_restarts(self.init, self.n_init, usual=10)
-        random, threads = check_random_state(self.random_state), thread_count(self.n_jobs)
+        k, max_iter, tol, spherical, restarts, random = check_settings(self, "k-means++")
+        threads = thread_count(self.n_jobs)
         sample = Sample(X, sample_weight, spherical, self.n_jobs)
         sample.require_rows(k)
 
@@ -129,6 +126,18 @@ class KMeans(CentresModel):
         if middling and restarts > 1 and not (self.verbose or sample.is_crowded(k, 10)):
             runs = _side_by_side(lloyd, starts, threads)
         return self._set_fitted(X, sample.width, **best_of(runs, same_clusters, sample))
+
+
+def check_settings(model: Any, default_init: str) -> tuple[int, int, float, bool, int, Random]:
+    """k, max_iter, tol, whether the metric is the cosine, the restarts and their source of luck."""
+    return (
+        check_integer("n_clusters", model.n_clusters, minimum=1),
+        check_integer("max_iter", model.max_iter, minimum=1),
+        check_number("tol", model.tol, 0),
+        check_choice("metric", model.metric, ("euclidean", "cosine")) == "cosine",
+        count_restarts(model.init, model.n_init, usual=10, spread=default_init),
+        check_random_state(model.random_state),
+    )
 
 
 def _side_by_side(

@@ -7,20 +7,14 @@ from typing import Any, Self
 import dask.array as da
 import numpy as np
 
-from fastml._core.parameters import (
-    Seed,
-    check_choice,
-    check_integer,
-    check_number,
-    check_random_state,
-)
+from fastml._core.parameters import Seed
 from fastml._core.types import Array, Data, Floats
 from fastml._core.validation import check_rows
-from fastml.cluster._base import CentresModel, comparable, inertia_of, nearest_centres
+from fastml.cluster._base import CentresModel, inertia_about, nearest_labels
 from fastml.cluster._descent import Descent
-from fastml.cluster._kmeans import best_of, same_clusters
+from fastml.cluster._kmeans import best_of, check_settings, same_clusters
 from fastml.cluster._lloyd import Run
-from fastml.cluster._seeding import Init, count_restarts
+from fastml.cluster._seeding import Init
 from fastml.distributed._base import each_chunk, new_chunks, require_array_output
 from fastml.distributed._chunks import Chunks
 from fastml.distributed._layout import Lazy, chunk_values, is_lazy, require_lazy
@@ -95,12 +89,7 @@ class KMeans(CentresModel):
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         """Cluster the rows of X. A row of weight 0 gets a label and has no other effect."""
-        k = check_integer("n_clusters", self.n_clusters, minimum=1)
-        max_iter = check_integer("max_iter", self.max_iter, minimum=1)
-        tol = check_number("tol", self.tol, 0)
-        spherical = check_choice("metric", self.metric, ("euclidean", "cosine")) == "cosine"
-        restarts = count_restarts(self.init, self.n_init, usual=10, spread="k-means||")
-        random = check_random_state(self.random_state)
+        k, max_iter, tol, spherical, restarts, random = check_settings(self, "k-means||")
         require_lazy(X, "cluster")
         sample = ChunkedSample(Chunks(X, "X", sample_weight), spherical)
         sample.require_rows(k)
@@ -150,12 +139,8 @@ def _same_clusters(k: int, labels: Lazy, others: Lazy) -> bool:
     return same_clusters(*np.divmod(pairs, k))
 
 
-def _nearest(centres: Floats, spherical: bool, chunk: Chunk) -> tuple[Floats, Array]:
-    return nearest_centres(*comparable(check_rows(chunk), centres, spherical, None), None)
-
-
 def _labels(centres: Floats, spherical: bool, chunk: Chunk) -> Array:
-    return _nearest(centres, spherical, chunk)[1]
+    return nearest_labels(check_rows(chunk), centres, spherical, None)
 
 
 def _inertia(chunks: Chunks, centres: Floats, spherical: bool) -> float:
@@ -163,4 +148,4 @@ def _inertia(chunks: Chunks, centres: Floats, spherical: bool) -> float:
 
 
 def _chunk_inertia(centres: Floats, spherical: bool, chunk: Chunk) -> float:
-    return inertia_of(_nearest(centres, spherical, chunk)[0], chunk.weights, 1 if spherical else 2)
+    return inertia_about(check_rows(chunk), chunk.weights, centres, spherical, None)

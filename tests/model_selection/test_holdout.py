@@ -75,3 +75,9 @@ def test_without_shuffling_the_test_rows_follow():
 def test_bad_input_is_explained(arrays, options, message):
     with pytest.raises(ValueError, match=message):
         train_test_split(*arrays, **options)
+
+
+@pytest.mark.parametrize("data", [{1, 2, 3}, {1: 2, 3: 4}, {1: 2, 3: 4}.values(), "abc"], ids=repr)
+def test_what_has_no_rows_to_pick_is_refused(data):
+    with pytest.raises(TypeError, match="must be an array, a list or a frame"):
+        train_test_split(data)

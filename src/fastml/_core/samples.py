@@ -39,8 +39,8 @@ def take_samples(data: Data, rows: Indices) -> Any:
 def _length(data: Data, name: str) -> int:
     if shape := getattr(data, "shape", None):
         return int(shape[0])
-    if shape is None and not isinstance(data, str | dict | set):
-        if hasattr(data, "__len__"):
+    if shape is None and not isinstance(data, str | dict):
+        if hasattr(data, "__len__") and hasattr(data, "__getitem__"):
             return len(data)
         if hasattr(data, "__array__"):
             return len(np.asarray(data))

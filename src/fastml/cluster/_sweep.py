@@ -57,13 +57,14 @@ def sweep_k(X: Data, ks: Iterable[int], *, sample_size: int | None = None, **par
     """
     counts, rows = check_integers("ks", ks, minimum=1), check_rows(X)
     scored = slice(None) if sample_size is None else draw_rows(len(rows), sample_size, 0)
+    rows = rows[scored]
     models = [KMeans(k, **params).fit(X) for k in counts]
 
     def silhouette(model: KMeans) -> float:
         labels = model.labels_[scored]
         if not 1 < np.count_nonzero(np.bincount(labels)) < len(labels):
             return math.nan
-        return silhouette_score(rows[scored], labels, metric=model.metric, n_jobs=model.n_jobs)
+        return silhouette_score(rows, labels, metric=model.metric, n_jobs=model.n_jobs)
 
     inertias = np.array([model.inertia_ for model in models])
     return Sweep(np.array(counts), models, inertias, np.array(list(map(silhouette, models))))

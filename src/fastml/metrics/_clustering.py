@@ -156,10 +156,10 @@ def draw_rows(count: int, sample_size: int, random_state: Seed) -> Indices:
 
 def _scatters(rows: Floats, weights: Floats | None, codes: Indices, k: int) -> Floats:
     """Very many clusters go a slab at a time, or Ctrl-C would wait for one huge table of sums."""
-    labels = codes.astype(np.int32)
     parts = min(k * (rows.shape[1] + 5) // _SLAB_VALUES, _MOST_SLABS)
     if parts < 2:
-        return _slab_scatters(rows, weights, labels, k)
+        return _slab_scatters(rows, weights, codes, k)
+    labels = codes.astype(np.int32)
 
     def scatters(slab: tuple[int, int]) -> Floats:
         start, stop = slab
@@ -170,10 +170,10 @@ def _scatters(rows: Floats, weights: Floats | None, codes: Indices, k: int) -> F
     return np.concatenate(run(scatters, split(0, k, parts)))
 
 
-def _slab_scatters(rows: Floats, weights: Floats | None, labels: Array, k: int) -> Floats:
+def _slab_scatters(rows: Floats, weights: Floats | None, codes: Array, k: int) -> Floats:
     members = np.empty(k, np.intp)
-    members[labels] = np.arange(len(rows))
-    sums = ClusterSums(rows, weights, labels, rows[members], None)
+    members[codes] = np.arange(len(rows))
+    sums = ClusterSums(rows, weights, codes.astype(np.int32), rows[members], None)
     sums.update(len(rows))
     sums.recompute()
     scatters = np.empty(k)

@@ -12,7 +12,17 @@ from fastml._core.validation import as_floats, check_rows
 
 
 @pytest.mark.parametrize(
-    "shape", [(150_001,), (50_001, 3), (3, 50_001), (401, 399), (8195, 17), (7, 3, 6000)]
+    "shape",
+    [
+        (150_001,),
+        (50_001, 3),
+        (3, 50_001),
+        (401, 399),
+        (8195, 17),
+        (7, 3, 6000),
+        (2050, 7),
+        (769, 15),
+    ],
 )
 @pytest.mark.parametrize(
     "layout", [np.asarray, np.asfortranarray, np.flip, lambda X: np.asfortranarray(X)[1:]]

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial import distance as scipy_distance
 
 from fastml._core import matrices
-from fastml._core.matrices import Layout
+from fastml._core.matrices import Layout, Pairs
 from fastml._core.metric import Final
 from fastml._kernels import matrix
 from fastml.distance import cdist, pdist
@@ -346,3 +346,34 @@ def test_the_cosines_of_one_row_are_those_in_a_whole_matrix(width, dtype, rng):
     X[-1, -1] = np.nan
     with pytest.raises(ValueError, match="XB contains NaN at row 59"):
         cdist(X[:1], X, "cosine")
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "chebyshev", "cosine"])
+@pytest.mark.parametrize(("few", "many", "width"), [(1, 101, 2), (5, 4099, 17), (99, 130, 700)])
+def test_a_long_side_by_column_gives_the_same_bits(metric, few, many, width, dtype):
+    short, long = np.split(strategies.make_rows("noise", few + many, width, dtype=dtype), [few])
+    long[7], long[-1] = short[0], long[-1] * np.finfo(dtype).max ** 0.7
+    by_column = np.asfortranarray(long)
+    assert_array_equal(
+        Pairs(short, by_column, metric, {}).matrix(), Pairs(short, long, metric, {}).matrix()
+    )
+    assert_array_equal(
+        Pairs(by_column, short, metric, {}).matrix(), Pairs(long, short, metric, {}).matrix()
+    )
+    for row in 0, many - 1:
+        spoiled = by_column.copy(order="F")
+        spoiled[row, 1] = np.nan
+        with pytest.raises(ValueError, match=f"Y contains NaN at row {row}, column 1"):
+            Pairs(short, spoiled, metric, {}).matrix()
+
+
+def test_paired_rows_name_a_bad_place_among_all_pieces():
+    angles = np.zeros((400_000, 2), order="F")
+    spoiled = angles.copy(order="F")
+    spoiled[390_000, 0] = 45
+    with pytest.raises(ValueError, match=r"Y has the latitude 45\.0 at row 390000"):
+        paired_distances(angles, spoiled, metric="haversine")
+    assert np.flatnonzero(paired_distances(angles, spoiled)).tolist() == [390_000]
+    spoiled[390_000, 0] = np.inf
+    with pytest.raises(ValueError, match="Y contains infinity at row 390000, column 0"):
+        paired_distances(angles, spoiled, metric="chebyshev")

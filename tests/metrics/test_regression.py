@@ -76,3 +76,9 @@ def test_r2_of_one_sample_is_undefined():
 def test_bad_input_is_explained(predicted, options, message):
     with pytest.raises(ValueError, match=message):
         metrics.mean_squared_error([1, 2], predicted, **options)
+
+
+def test_a_mean_absolute_error_that_fits_is_finite():
+    true, predicted = [[1e308, 1e308, 5e-324], [1e308, 0, 5e-324]], [[0, -1e308, 0], [0, 0, 0]]
+    errors = metrics.mean_absolute_error(true, predicted, multioutput="raw_values")
+    assert errors.tolist() == [1e308, 1e308, 5e-324]

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastml._core.columns import power_of_two
 from fastml._core.machine import aligned
-from fastml._core.threads import LONGEST_CHUNK, chunk_count, run, run_chunks, split
+from fastml._core.threads import LONGEST_CHUNK, check_cancelled, chunk_count, run, run_chunks, split
 from fastml._core.types import Array, Floats
 from fastml._kernels import sums
 
@@ -17,6 +17,7 @@ Counts: TypeAlias = tuple[int, ...]
 MEMBERS, WEIGHT, SQUARES = 0, 1, 2  # columns of `Sums.table`
 _MOST_PARTS = 16
 _SLABS = 32
+_STRETCH = 1 << 16  # rows, between which Ctrl-C is noticed
 _NO_TABLES = np.empty(0)
 MOST_RETRIES = 50  # each brings a far anchor some 15 digits closer
 _LEAST_WEIGHT = 1e-290  # of the largest; one over a cluster's weight must not overflow
@@ -89,17 +90,16 @@ class ClusterSums:
         kernel, count = self.kernel, self._count
         if parts < 2:
             counts = first(0, count)
-            kernel.tally(kernel.table, 0, count)
+            for start in range(0, count, _STRETCH):
+                check_cancelled()
+                kernel.tally(kernel.table, start, min(start + _STRETCH, count))
             return [counts]
         if len(self._tables) < parts:
             self._tables = aligned((parts, *kernel.table.shape), kernel.table.dtype)
 
         def tally_part(part: int) -> Counts:
-            start, stop, table = (
-                count * part // parts,
-                count * (part + 1) // parts,
-                self._tables[part],
-            )
+            start, stop = count * part // parts, count * (part + 1) // parts
+            table = self._tables[part]
             counts = first(start, stop)
             table.fill(0)
             kernel.tally(table, start, stop)

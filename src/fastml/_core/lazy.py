@@ -1,11 +1,9 @@
 """Work that is put off until it is needed, by any of several threads or in a forked child."""
 
-import functools
 import os
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 Value = TypeVar("Value")
 
@@ -20,9 +18,14 @@ class Turns:
         return self._locks.setdefault(os.getpid(), threading.RLock())
 
 
-class cached_property(functools.cached_property[Value]):
+class cached_property(Generic[Value]):
     """As in Python 3.12. That of 3.11 has one lock for all instances, on which a child can hang."""
 
     def __init__(self, function: Callable[[Any], Value]) -> None:
-        super().__init__(function)
-        self.lock = nullcontext()
+        self._function, self.__doc__ = function, function.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Value:
+        if instance is None:
+            return cast(Value, self)
+        value = instance.__dict__[self._function.__name__] = self._function(instance)
+        return value

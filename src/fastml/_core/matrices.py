@@ -1,5 +1,6 @@
 """Distance matrices: checks a pair of inputs, cuts the work into blocks and runs the kernel."""
 
+import math
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from functools import partial
@@ -23,7 +24,13 @@ from fastml._core.metric import (
 )
 from fastml._core.threads import LONGEST_CHUNK, chunk_count, run, run_chunks, split
 from fastml._core.types import Data, Floats
-from fastml._core.validation import check_rows, column_names
+from fastml._core.validation import (
+    as_floats,
+    check_rows,
+    column_names,
+    largest_magnitude,
+    not_finite_error,
+)
 from fastml._kernels import FLOAT_TYPES, matrix, transform
 
 _TOO_LARGE = (
@@ -32,6 +39,7 @@ _TOO_LARGE = (
 )
 _BATCH, _PANEL = 48, 64  # blocks of these multiples hold whole tiles on every target
 _THIN = 16  # rows, against which the other side is transformed a piece at a time
+_FEW = 100  # rows, which fill the lanes badly
 _SMALL_VALUES = 50_000
 _PIECE_BYTES = 1 << 21  # with less, threads would spend their time waiting for the GIL
 # The kernels check these metrics' rows while they are in the cache. Others need that done first.
@@ -85,9 +93,9 @@ class Pairs:
         plain = type(metric) is str and metric in _SELF_CHECKING
         if not plain:
             check_metric(metric)
-        samples = [check_rows(X, names[0], finite=not plain)]
+        samples = [check_rows(X, names[0], finite=not plain, columns=plain)]
         if len(self._given) == 2:
-            samples.append(check_rows(Y, names[1], finite=not plain))
+            samples.append(check_rows(Y, names[1], finite=not plain, columns=plain))
         if dtype == np.float64 or samples[0].dtype != samples[-1].dtype:
             samples = [rows.astype(np.float64, copy=False) for rows in samples]
         self.dtype = samples[0].dtype
@@ -113,11 +121,15 @@ class Pairs:
     def matrix(self, out: Floats | None = None) -> Floats:
         """All the distances."""
         out, metric = self._result(self.shape, out), self.metric
-        transformed = isinstance(metric, Metric) and metric.transform and metric.final != Final.ARC
-        if self._is_plain_cosine and min(self.shape) == 1 < max(self.shape):
-            return self._cosines(out)
-        if transformed and min(self.shape) <= _THIN < max(self.shape) // 64:
-            return self._thin(cast(Metric, metric), out)
+        few, many = sorted(self.shape)
+        side = int(self.shape[0] < self.shape[1])  # the longer one
+        if self._is_plain_cosine and few == 1 < many:
+            return self._cosines(side, out)
+        if isinstance(metric, Metric) and metric.transform:
+            if few <= _THIN < many // 64 and metric.final != Final.ARC:
+                return self._thin(metric, side, out)
+        elif few < _FEW < many and not self._samples[side].flags.c_contiguous:
+            return self._against_columns(cast(Metric, metric), side, out)
         return self._rows(self.X, out)
 
     def strips(self, height: int) -> Iterator[tuple[int, Floats]]:
@@ -141,24 +153,35 @@ class Pairs:
 
     def paired(self) -> Floats:
         """The distance from each row of X to the same row of Y."""
-        X, Y, metric = self.X, self.Y, self.metric
-        if len(X) != len(Y):
+        (count, other), metric = self.shape, self.metric
+        if count != other:
             first, second = self._names
-            raise ValueError(f"{first} has {len(X)} rows and {second} {len(Y)}: they must pair up.")
+            raise ValueError(f"{first} has {count} rows and {second} {other}: they must pair up.")
         if isinstance(metric, Precomputed):
-            return X.diagonal().copy()
+            return self.X.diagonal().copy()
         if isinstance(metric, PythonMetric):
-            return np.concatenate([metric.between(x, y[None]) for x, y in zip(X, Y, strict=True)])
-        self.check_finite()
-        out = np.empty(len(X), X.dtype)
-        task = partial(matrix.paired, X, Y, None, metric.p, metric.final, out)
-        run_chunks(task, len(X), 10 * metric.cost(X), self.n_jobs)
-        return out.astype(self.dtype, copy=False)
+            pairs = zip(self.X, self.Y, strict=True)
+            return np.concatenate([metric.between(x, y[None]) for x, y in pairs])
+        out, X, Y = np.empty(count, self.dtype), self._samples[0], self._samples[-1]
+
+        def measure(start: int, stop: int) -> None:
+            for piece in _pieces(X, start, stop):
+                x, y = (self._prepared(rows, side, piece) for side, rows in enumerate((X, Y)))
+                if math.isnan(largest_magnitude(x) + largest_magnitude(y)):
+                    self.check_finite()
+                distances = np.empty(len(x), x.dtype)
+                matrix.paired(x, y, None, metric.p, metric.final, distances, 0, len(x))
+                out[piece] = distances
+
+        least = max(1, _PIECE_BYTES // X[0].nbytes - _PANEL)
+        run_chunks(measure, count, 10 * metric.cost(X), self.n_jobs, least)
+        return out
 
     def check_finite(self) -> None:
         """For callers that do not go through the matrix kernel."""
-        for data, name in zip(self._given, self._names, strict=False):
-            check_rows(data, name)
+        for rows, data, name in zip(self._samples, self._given, self._names, strict=False):
+            if math.isnan(largest_magnitude(rows if rows.flags.c_contiguous else rows.T)):
+                raise not_finite_error(rows, name, data)
 
     def _check_columns(self, X: Floats, Y: Floats) -> None:
         first, second = self._names
@@ -174,40 +197,47 @@ class Pairs:
                     "Put them in the same order."
                 )
 
-    def _prepared(self, rows: Floats, side: int) -> Floats:
+    def _by_rows(self, side: int) -> Floats:
+        return as_floats(self._samples[side], self._names[side])
+
+    def _prepared(self, rows: Floats, side: int, piece: slice = slice(None)) -> Floats:
+        name = self._names[side]
+        some = as_floats(rows[piece], name)
         if not isinstance(self.metric, Metric):
-            return rows
+            return some
         try:
-            return self.metric.prepare(rows, self._names[side], self.n_jobs)
+            return self.metric.prepare(some, name, self.n_jobs)
         except ValueError:
             self.check_finite()  # the likelier cause
+            self.metric.prepare(as_floats(rows, name), name)  # to name the row among all
             raise
 
-    def _cosines(self, out: Floats) -> Floats:
+    def _cosines(self, side: int, out: Floats) -> Floats:
         """Fill a matrix of one row or column, in one pass over the other side."""
-        side = int(self.shape[0] == 1)
-        many = self._samples[side]
+        many = self._by_rows(side)
         task = partial(transform.cosines, many, self.X if side else self.Y, out)
         if not all(run_chunks(task, len(many), 2 + many.shape[1] / 10, self.n_jobs)):
             self.check_finite()
         return out
 
-    def _thin(self, metric: Metric, out: Floats) -> Floats:
+    def _thin(self, metric: Metric, side: int, out: Floats) -> Floats:
         """Fill a thin matrix, whose long side takes less time to transform than to store."""
-        side = int(self.shape[0] < self.shape[1])
-        few, many = self.X if side else self.Y, self._samples[side]
+        few, many = self.X if side else self.Y, self._by_rows(side)
 
         def fill(start: int, stop: int) -> None:
-            for first, last in split(
-                start, stop, many[start:stop].nbytes // _PIECE_BYTES + 1, _PANEL
-            ):
-                piece = np.empty((len(few), last - first), out.dtype)
-                self._fill(
-                    metric, few, self._prepared(many[first:last], side), Layout.DIRECT, piece
-                )
-                (out if side else out.T)[:, first:last] = piece
+            for piece in _pieces(many, start, stop):
+                rows = self._prepared(many, side, piece)
+                distances = np.empty((len(few), len(rows)), out.dtype)
+                self._fill(metric, few, rows, Layout.DIRECT, distances)
+                (out if side else out.T)[:, piece] = distances
 
         run_chunks(fill, len(many), (len(few) + 20) * metric.cost(many), self.n_jobs, _PANEL)
+        return out
+
+    def _against_columns(self, metric: Metric, side: int, out: Floats) -> Floats:
+        """Fill a thin matrix whose long side lies by column, which takes longer to turn."""
+        few, layout = (self.X, Layout.DIRECT) if side else (self.Y, Layout.TRANSPOSED)
+        self._fill(metric, few, self._samples[side], layout, out)
         return out
 
     def _result(self, shape: tuple[int, ...], out: Floats | None) -> Floats:
@@ -235,7 +265,7 @@ class Pairs:
                 out[start:stop] = self._rows(X[start:stop], np.empty((stop - start, len(Y))))
         elif X is Y and metric.cost(X) > 0.07 * X.itemsize:  # or a copy costs more than a distance
             self._fill(metric, X, Y, Layout.SYMMETRIC, out)
-        elif len(Y) < 100 and len(X) > 2 * len(Y):  # too few to fill the lanes
+        elif len(Y) < _FEW and len(X) > 2 * len(Y):  # too few to fill the lanes
             self._fill(metric, Y, X, Layout.TRANSPOSED, out)
         else:
             self._fill(metric, X, Y, Layout.DIRECT, out)
@@ -265,6 +295,12 @@ class Pairs:
             finite = all(run(task, blocks, self.n_jobs))
         if not finite:
             self.check_finite()
+
+
+def _pieces(rows: Floats, start: int, stop: int) -> list[slice]:
+    """A range of the rows, in parts that stay in the cache once transformed."""
+    parts = rows[start:stop].nbytes // _PIECE_BYTES + 1
+    return [slice(*ends) for ends in split(start, stop, parts, _PANEL)]
 
 
 def _blocks(

@@ -241,9 +241,11 @@ def _angular(samples: Samples, w: Data, centred: bool) -> Metric:
     width = samples[0].shape[1]
     weights = check_weights(w, width, "w")
     factors = None if weights is None else np.sqrt(weights / weights.max())
-    shares = np.ones(width) if factors is None else factors**2
-    arguments = (shares / shares.sum() if centred else None, factors)
-    return Metric(2, Final.HALF, Transform(transform.directions, arguments, width + 1, width + 30))
+    shares = None
+    if centred:
+        shares = np.full(width, 1 / width) if factors is None else factors**2 / (factors**2).sum()
+    directions = Transform(transform.directions, (shares, factors), width + 1, width + 30)
+    return Metric(2, Final.HALF, directions)
 
 
 def _centre(samples: Samples) -> Floats:

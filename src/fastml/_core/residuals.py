@@ -34,7 +34,12 @@ class Residuals:
                 self._weights = self._weights[kept]
 
     def mean_absolute(self) -> Floats:
-        return self._mean(lambda rows: np.abs(errors := self._errors(rows), out=errors))
+        means = self._mean(lambda rows: np.abs(errors := self._errors(rows), out=errors))
+        if np.isfinite(means).all():
+            return means
+        unit = power_of_two(np.array(8.0 * self._count))  # in which no error or total overflows
+        again = self._mean(lambda rows: abs(self._true[rows] / unit - self._predicted[rows] / unit))
+        return np.where(np.isfinite(means), means, again * unit)
 
     def mean_square(self) -> tuple[Floats, Floats]:
         """`squares` and `unit`, for a mean of squares * unit**2."""

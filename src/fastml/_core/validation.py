@@ -15,6 +15,7 @@ from fastml._core.types import Array, Data, Floats
 from fastml._kernels import FLOAT_TYPES, values
 
 _SHORT = 100_000  # values that one thread checks faster than two
+_FEW = 5000  # cells, which take little time even as objects
 _CACHED = 32_768  # values that fit the L2 cache twice
 
 
@@ -133,7 +134,7 @@ def private_copy(array: Floats, source: Data) -> Floats:
 
 def copy_as(array: Array, dtype: DTypeLike) -> Array:
     """A C-ordered copy."""
-    if array.size < _SHORT:
+    if array.size < (_SHORT if array.flags.c_contiguous else _SHORT // 10):
         return array.astype(dtype, order="C")
     copy = aligned(array.shape, np.dtype(dtype))
     if array.flags.c_contiguous:
@@ -183,8 +184,8 @@ def _reject_dates(data: Data, name: str) -> None:
 def _unboxed(data: Data) -> Data:
     """numpy would make an object of each cell of a pandas frame with flags or nullable columns."""
     if hasattr(data, "iloc") and data.ndim == 2:
-        if data.shape[1] > 200 and data.iloc[:0].to_numpy().dtype.kind in "biuf":
-            return data  # without listing so many types
+        if (data if data.size < _FEW else data.iloc[:0]).to_numpy().dtype.kind in "biuf":
+            return data.to_numpy()  # which is quicker than listing the types
         types = [getattr(dtype, "numpy_dtype", dtype) for dtype in set(data.dtypes)]
         if types and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in types):
             return data.to_numpy(np.float32 if np.result_type(*types) == np.float32 else np.float64)

@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 from fastml._kernels.extent cimport has_nonzero_under, largest_magnitude
 from fastml._kernels.metric cimport TWO, Metric
 from fastml._kernels.pair cimport pair_distance
-from fastml._kernels.panels cimport PANEL, pack_panels, transpose
+from fastml._kernels.panels cimport PANEL, pack_columns, pack_panels, transpose
 from fastml._kernels.simd cimport COLS, EPSILON, LANES, LARGEST, ROWS, divide_up, real, store, vec
 from fastml._kernels.tile cimport BATCH, tile_distances
 
@@ -151,11 +151,13 @@ cdef inline bint fill_by_tiles(
     const real* X,
     Range rows,
     const real* Y,
+    bint by_column,
     Range columns,
     Matrix* out,
     vec* panels,
     Py_ssize_t step,
 ) noexcept nogil:
+    """Y may lie by column. Returns False, unfinished, at a row that is not finite."""
     cdef Py_ssize_t width = metric.width
     cdef Py_ssize_t height = rows.stop - rows.start
     cdef Limits limits = tame_limits(&metric, p)
@@ -164,19 +166,22 @@ cdef inline bint fill_by_tiles(
     cdef bint thin = height < ROWS and out.layout == DIRECT and metric.order <= TWO
     cdef Verdict of_both
     cdef Range part = Range(0, columns.start)
-    cdef Py_ssize_t count
+    cdef Py_ssize_t count, size
     while part.stop < columns.stop:
         part = Range(part.stop, min(part.stop + step, columns.stop))
         count = part.stop - part.start
-        pack_panels(Y + part.start * width, NULL, count, width, panels)
-        of_both = EXTREME if thin else survey(Y + part.start * width, count * width, limits)
+        if by_column:
+            size = pack_columns(Y + part.start, out.length, count, width, panels) * PANEL * width
+        else:
+            size = pack_panels(Y + part.start * width, NULL, count, width, panels) * PANEL * width
+        of_both = EXTREME if thin else survey(<real*>panels, size, limits)
         of_both = min(of_both, of_rows)
         if of_both == NOT_FINITE:
             return False
         metric.fragile = metric.rooted and of_both == EXTREME  # so that duplicates cost nothing
         sweep(&metric, X, rows, panels, part, out)
         if thin and isnan(largest_magnitude(row_cells(out, rows.start) + part.start, count)):
-            if survey(Y + part.start * width, count * width, limits) == NOT_FINITE:
+            if survey(<real*>panels, size, limits) == NOT_FINITE:
                 return False
     return True
 

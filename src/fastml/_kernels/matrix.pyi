@@ -12,6 +12,7 @@ def fill(
 ) -> bool:
     """Store the distances from `X[a:b]` to `Y[c:d]`, where `a, b, c, d = block`.
 
+    Y may be in Fortran's order.
     With `steady`, even a few long rows take the tile, so a pair has the same bits in any matrix.
     Returns False, with the block unfinished, if those rows hold NaN or infinity.
     """

@@ -37,8 +37,9 @@ cdef bint fill_block(
     cdef Metric metric = make_metric(p, final, width)
     cdef Matrix matrix = Matrix(layout, reals(out), X.shape[0], Y.shape[0])
     cdef const real* x = reals(X)
-    cdef const real* y = reals(Y)
-    if width > SHORT_ROW and matrix.length < PANEL // 2 and not steady:
+    cdef bint by_column = not cnp.PyArray_IS_C_CONTIGUOUS(Y)
+    cdef const real* y = reals(Y.T if by_column else Y)
+    if width > SHORT_ROW and matrix.length < PANEL // 2 and not (steady or by_column):
         with nogil:
             return fill_by_pairs(&metric, x, rows, y, columns, &matrix)
 
@@ -48,7 +49,9 @@ cdef bint fill_block(
     )
     cdef vec* panels = <vec*>scratch(owner, count * panel_bytes(width))
     with nogil:
-        return fill_by_tiles(metric, p, x, rows, y, columns, &matrix, panels, count * PANEL)
+        return fill_by_tiles(
+            metric, p, x, rows, y, by_column, columns, &matrix, panels, count * PANEL
+        )
 
 
 def fill(
@@ -90,6 +93,12 @@ def small(ndarray X not None, ndarray Y not None, double p, int final):
     return None
 
 
+cdef inline void subtract(const real* a, const real* b, Py_ssize_t count, real* out) noexcept nogil:
+    cdef Py_ssize_t index
+    for index in range(count):
+        out[index] = a[index] - b[index]
+
+
 def paired(
     ndarray X not None,
     ndarray Y not None,
@@ -108,7 +117,7 @@ def paired(
     cdef const int32_t* partner = <int32_t*>data(partners, cnp.NPY_INT32)
     cdef const real* own
     cdef const real* other
-    cdef Py_ssize_t row, feature
+    cdef Py_ssize_t row
     if width > SHORT_PAIR:
         with nogil:
             for row in range(start, stop):
@@ -126,11 +135,13 @@ def paired(
     with nogil:
         while start < stop:
             count = min(<Py_ssize_t>PANEL, stop - start)
-            for row in range(count):
-                other = y + (partner[start + row] if partner else start + row) * width
-                own = x + (start + row) * width
-                for feature in range(width):
-                    gaps[row * width + feature] = own[feature] - other[feature]
+            own = x + start * width
+            if partner:
+                for row in range(count):
+                    other = y + partner[start + row] * width
+                    subtract(own + row * width, other, width, &gaps[row * width])
+            else:
+                subtract(own, y + start * width, count * width, gaps)
             pack_panels(gaps, NULL, count, width, panel)
             tile_distances(&metric, origin, 1, panel, COLS, results, PANEL)
             memcpy(distances + start, results, count * sizeof(real))

@@ -129,6 +129,23 @@ cdef inline Py_ssize_t pack_panels(
     return panels
 
 
+cdef inline Py_ssize_t pack_columns(
+    const real* columns, Py_ssize_t pitch, Py_ssize_t count, Py_ssize_t width, vec* out
+) noexcept nogil:
+    """`pack_panels` for rows that lie by column, `pitch` apart. They need no turning."""
+    cdef Py_ssize_t panels = divide_up(count, PANEL)
+    cdef Py_ssize_t feature, group, row
+    for feature in range(width):
+        for group in range(count // LANES):
+            out[group * width] = load(columns + group * LANES)
+            prefetch(columns + group * LANES + (4 * pitch if width > 16 else 4 * PANEL))
+        for row in range(count - count % LANES, panels * PANEL):
+            (<real*>(out + row // LANES * width))[row % LANES] = columns[min(row, count - 1)]
+        columns += pitch
+        out += 1
+    return panels
+
+
 cdef inline Py_ssize_t panel_bytes(Py_ssize_t width) noexcept nogil:
     return COLS * width * sizeof(vec)
 

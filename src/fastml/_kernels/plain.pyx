@@ -87,7 +87,7 @@ cdef int pairwise(Job job) noexcept nogil:
         return NO_MEMORY
     cdef bint finite = fill_by_tiles(
         make_metric(job.p, ROOT, job.width), job.p, <const real*>job.X, Range(0, job.x_count),
-        <const real*>job.Y, Range(0, job.y_count), &out, panels, packed * PANEL,
+        <const real*>job.Y, False, Range(0, job.y_count), &out, panels, packed * PANEL,
     )
     free(panels)
     return OK if finite else NOT_FINITE

@@ -28,11 +28,13 @@ def largest(ndarray array not None, Py_ssize_t start, Py_ssize_t stop):
 cdef void turn_square(
     const real* columns, Py_ssize_t height, real* rows, Py_ssize_t width
 ) noexcept nogil:
+    """Rows shorter than a vector each spill over the next ones."""
     cdef vec[LANES] square
     cdef int lane
     for lane in range(LANES):
-        square[lane] = load(columns + lane * height)
-        prefetch(columns + lane * height + RUN)
+        square[lane] = load(columns)
+        prefetch(columns + RUN)
+        columns += height if lane + 1 < width else 0
     transpose(square)
     for lane in range(LANES):
         store(rows + lane * width, square[lane])
@@ -42,9 +44,12 @@ cdef void turn_run(
     const real* columns, Py_ssize_t height, real* rows, Py_ssize_t width, Py_ssize_t count
 ) noexcept nogil:
     cdef Py_ssize_t across, down, row, column
+    cdef Py_ssize_t squares = max(count - LANES // width, 0) // LANES if 3 * width > LANES else 0
     if min(width, count) < LANES:
+        for down in range(squares):
+            turn_square(columns + down * LANES, height, rows + down * LANES * width, width)
         for column in range(width):
-            for row in range(count):
+            for row in range(squares * LANES, count):
                 rows[row * width + column] = columns[column * height + row]
         return
     for across in range(divide_up(width, LANES)):  # the last squares may overlap those before

@@ -2,6 +2,7 @@
 
 import datetime
 
+import dask.dataframe
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -55,3 +56,25 @@ def test_python_numbers_are_converted_unless_too_large():
     assert check_rows(np.array([[1, 2.5, True]], object)).tolist() == [[1, 2.5, 1]]
     with pytest.raises(TypeError, match="row 0, column 1"):
         check_rows([[1, 10**400]])
+
+
+ROWS = np.arange(6.0).reshape(3, 2)
+
+
+@pytest.mark.parametrize(
+    ("data", "remedy"),
+    [
+        (pd.Series(list(ROWS)), r"sequence at index 0.*np\.stack"),
+        (pl.DataFrame({"vector": ROWS.tolist()}), r"row 0, column 'vector'.*np\.stack"),
+        (pl.from_numpy(ROWS).lazy(), "not LazyFrame.*collect"),
+        (iter(ROWS), "not iterator"),
+    ],
+)
+def test_data_that_is_not_yet_a_matrix_gets_its_remedy(data, remedy):
+    with pytest.raises(TypeError, match=remedy):
+        check_rows(data)
+
+
+def test_a_dask_frame_is_computed():
+    frame = dask.dataframe.from_pandas(pd.DataFrame(ROWS, columns=["a", "b"]), npartitions=2)
+    assert_array_equal(check_rows(frame), ROWS)

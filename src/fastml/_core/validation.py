@@ -4,6 +4,7 @@ import mmap
 from contextlib import suppress
 from functools import partial
 from math import isnan
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -183,7 +184,7 @@ def _reject_dates(data: Data, name: str) -> None:
 
 def _unboxed(data: Data) -> Data:
     """numpy would make an object of each cell of a pandas frame with flags or nullable columns."""
-    if hasattr(data, "iloc") and data.ndim == 2:
+    if hasattr(data, "iloc") and hasattr(type(data), "to_numpy") and data.ndim == 2:
         if (data if data.size < _FEW else data.iloc[:0]).to_numpy().dtype.kind in "biuf":
             return data.to_numpy()  # which is quicker than listing the types
         types = [getattr(dtype, "numpy_dtype", dtype) for dtype in set(data.dtypes)]
@@ -198,6 +199,11 @@ def _numbers_in(array: Array, name: str, source: Data) -> Floats:
         raise TypeError(f"{name} holds {array.dtype} values. Convert them to numbers first.")
     # numpy turns every cell of a list into text if one is, so look at the cells as they were.
     cells = np.array(source if isinstance(source, list | tuple) else array, dtype=object)
+    if not cells.ndim and not isinstance(source, str | bytes | Number | None):
+        raise TypeError(
+            f"{name} must be an array, a list or a frame, not {type(source).__name__}. "
+            "If it is lazy, collect its values first."
+        )
     if set(map(type, cells.flat)) <= {float, int, bool}:
         with suppress(OverflowError):
             return cells.astype(np.float64)
@@ -207,6 +213,11 @@ def _numbers_in(array: Array, name: str, source: Data) -> Floats:
             raise ValueError(
                 f"{name} holds the text {cell!r} at {_place(position, source)}: "
                 "could not convert string to float. Encode text as numbers first."
+            )
+        if isinstance(cell, list | tuple | np.ndarray) and getattr(cell, "ndim", 1):
+            raise TypeError(
+                f"{name} holds a sequence at {_place(position, source)}. "
+                "If a column holds one row in each cell, pass np.stack(column)."
             )
         if isinstance(cell, np.complexfloating):  # numpy's would only warn, and lose a part
             cell = complex(cell)

@@ -49,7 +49,7 @@ def classification_report(
     if len(names) != len(cells.labels):
         raise ValueError(
             f"target_names has {len(names)} names for {len(cells.labels)} labels. "
-            "Pass `labels` to say which labels they name."
+            "Give one for each of `labels`, which by default are all that occur."
         )
     margins = cells.margins()
     support = margins[2].astype(np.int64) if sample_weight is None else margins[2]

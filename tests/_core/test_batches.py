@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
+from fastml._core.costs import Costs
 from fastml._core.index import Index
-from fastml._core.methods import Methods
 from fastml._core.metric import Metric
 from fastml._core.tree import build_tree
 from fastml._core.trials import Method
-from fastml._kernels import partition, search
+from fastml._kernels import search, values
 
 import reference
 from strategies import KINDS, make_rows
@@ -82,7 +82,7 @@ def test_many_queries_among_few_rows_take_ladders_even_if_sums_overflow():
     rows = make_rows("noise", 100, 3, dtype=np.float32)
     rows[5:] *= np.float32(1e25)
     index = Index(rows, Metric(2))
-    if partition.lanes(rows) >= 4:
+    if values.lanes(rows) >= 4:
         assert index.methods.best(8, len(rows))[1] is Method.LADDERS
     expected = reference.nearest(reference.minkowski(rows, rows), 8)[0]
     assert_allclose(index.nearest(rows, 8)[0], expected, rtol=2e-6)
@@ -95,7 +95,7 @@ def test_many_queries_among_few_rows_take_ladders_even_if_sums_overflow():
 def test_teams_find_what_the_scan_finds(kind, width, k, p, dtype):
     rows, queries = np.split(make_rows(kind, 5211, width, dtype=dtype), [4100])
     tree, scan = (Index(rows, Metric(p), algorithm) for algorithm in ("kd_tree", "scan"))
-    assert tree.methods.team_size(k, len(queries)) > 100
+    assert tree.methods.costs.team_size(k, len(queries)) > 100
     for allowed in np.arange(len(rows)) % 7 > 0, None:
         found = tree.nearest(queries, k, allowed)
         for ours, theirs in zip(found, scan.nearest(queries, k, allowed), strict=True):
@@ -117,5 +117,5 @@ def test_teams_find_the_rows_within_each_radius(kind, dtype):
 
 def test_a_team_shrinks_as_its_longest_walk_grows():
     rows = np.zeros((200_000, 20))
-    sizes = [Methods(rows, Metric(p), "scan", 5, None).team_size(5, 1000) for p in (2, 3, 2.7)]
+    sizes = [Costs(rows, Metric(p), p != 2).team_size(5, 1000) for p in (2, 3, 2.7)]
     assert sizes[0] > sizes[1] > sizes[2] > 0

@@ -237,7 +237,7 @@ def test_the_shortcut_for_one_neighbour_equals_the_search(kind, count, width, p,
     index = Index(rows, Metric(p), "scan")
     expected = index.nearest(queries, 1, np.ones(count, bool))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Methods, "assignment_cost", lambda *_: 0)
+        patch.setattr(Methods, "labelling_cost", lambda *_: 0)
         assert_equal(index.nearest(queries, 1), expected)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from fastml._core.methods import TEAM
+from fastml._core.costs import TEAM
 from fastml._core.metric import PythonMetric
 from fastml._core.threads import (
     LONGEST_CHUNK,

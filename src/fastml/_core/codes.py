@@ -9,7 +9,7 @@ import numpy as np
 from fastml._core.machine import aligned
 from fastml._core.threads import run_chunks
 from fastml._core.types import Array, Floats, Indices
-from fastml._kernels import search
+from fastml._kernels import encoding
 
 WIDEST = 1 << 16  # features; a longer dot product of bytes could overflow
 
@@ -22,7 +22,7 @@ class Codes(NamedTuple):
 
 def byte_speedup(rows: Floats) -> int:
     """About how many float32 terms cost as much as a byte term, or 0 if bytes are of no use."""
-    return search.byte_speedup(rows) if rows.shape[1] <= WIDEST else 0
+    return encoding.byte_speedup(rows) if rows.shape[1] <= WIDEST else 0
 
 
 def encoding_cost(rows: Floats) -> float:
@@ -39,8 +39,8 @@ def encode_panels(
     rows: Floats, centre: Floats, unit: float, n_jobs: int | None, order: Indices | None = None
 ) -> Array:
     """The codes of the rows, or of `rows[order]`."""
-    panels = aligned((search.code_bytes(rows),), np.dtype(np.uint8))
-    encode = partial(search.encode, rows, order, centre, unit, panels)
+    panels = aligned((encoding.code_bytes(rows),), np.dtype(np.uint8))
+    encode = partial(encoding.encode_panels, rows, order, centre, unit, panels)
     run_chunks(encode, len(rows), encoding_cost(rows), n_jobs, multiple=64)
     return panels
 

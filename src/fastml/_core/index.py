@@ -146,7 +146,7 @@ class Index:
         """
         count, metric = len(queries), methods.metric
         if (method := self._quick.get((k, queries.shape))) is None:
-            each = methods.assignment_cost(count) if k == 1 else math.inf
+            each = methods.labelling_cost(count) if k == 1 else math.inf
             settled = methods.invest(k, count, n_jobs, each)
             cost, method = methods.best(k, count)
             if each < cost:
@@ -211,14 +211,12 @@ class Index:
         methods = self.methods
         if methods is None:
             return Plan(len(self.rows), Method.GIVEN, False)
-        cost, method = methods.best(k, count)
-        if not doubtful:
-            plan = Plan(cost, method, methods.careful)
-            if method is Method.TREE:
-                return plan._replace(
-                    team=methods.team_size(k, count), flocks=methods.flock(k, count)
-                )
-            return plan
-        if method is Method.TREE and methods.metric.final is Final.ROOT:
+        (cost, method), costs = methods.best(k, count), methods.costs
+        if doubtful and method is Method.TREE and methods.metric.final is Final.ROOT:
             return Plan(10 * cost, method, True)
-        return Plan(10 * methods.cost(Method.SCAN, k, count), Method.SCAN, True)
+        if doubtful:
+            return Plan(10 * costs.of(Method.SCAN, k, count), Method.SCAN, True)
+        if method is Method.TREE:
+            together = costs.team_size(k, count), costs.may_flock(k, count)
+            return Plan(cost, method, methods.careful, *together)
+        return Plan(cost, method, methods.careful)

@@ -1,28 +1,20 @@
-"""Chooses how to search, from the data: each method's cost, and which structures to build.
-
-Every method gives the same results, so a wrong estimate costs only time. Costs are nanoseconds on
-one AVX-512 core, fitted to timings, and scaled by the vector width elsewhere.
-"""
+"""Chooses how to search, from the data: which method to take, and which structures to build."""
 
 import math
 from contextlib import suppress
 
-from fastml._core.codes import WIDEST, build_codes, byte_speedup, encoding_cost
+from fastml._core.codes import WIDEST, build_codes
+from fastml._core.costs import USUAL_WORK, Costs
 from fastml._core.lazy import Turns, cached_property
 from fastml._core.metric import Metric
-from fastml._core.threads import LONGEST_CHUNK
 from fastml._core.tree import Tree, build_tree
-from fastml._core.trials import Method, Work, foresee_work, is_extreme, measure_work, screen_works
+from fastml._core.trials import Method, foresee_work, is_extreme, measure_work, screen_works
 from fastml._core.types import Floats, Indices
-from fastml._kernels import partition, search
+from fastml._kernels import search
 
-TEAM = 512  # queries that walk the tree together, at most
-_RUNGS = 32  # the largest k of a ladder
 _MANY = 256  # queries, over which a pass through the rows costs nothing extra
 _SHORT_ROW = 15  # features, up to which scikit-learn too builds a tree in `fit`
 _FEW_ROWS = 4000  # their tree takes too little time to matter when it is built
-_USUAL_WORK = 300.0  # of a query in a tree of few columns
-
 
 ALGORITHMS = {
     "auto": (Method.SCAN, Method.TREE, Method.SCREEN),
@@ -32,12 +24,6 @@ ALGORITHMS = {
     "scan": (Method.SCAN,),
     "screen": (Method.SCREEN,),
 }
-
-
-def labelling_cost(rows: Floats, k: int, metric: Metric, careful: bool = False) -> float:
-    """Of finding the nearest of k centres for a row like these, with the rows in the lanes."""
-    terms: int = (k + 6) * (rows.shape[1] + 5 + 10 * careful)
-    return 3 + terms * metric.term_cost * 8 / partition.lanes(rows)
 
 
 class Methods:
@@ -60,13 +46,9 @@ class Methods:
         self.metric, self._rows = metric, rows
         self._count: int = rows.shape[0]
         self._width: int = rows.shape[1]
-        self._itemsize: int = rows.itemsize
-        self._lanes = lanes = partition.lanes(rows)
-        self._term = metric.term_cost * 8 / lanes
-        self._byte: float = 0.009 * 64 / (lanes * rows.itemsize) / (byte_speedup(rows) or 0.1)
-        self._work = Work(_USUAL_WORK, 10)
         # Powers are not monotonic to the last bit, so they rank by distance, as extreme data must.
         self.careful = metric.p not in (1, 2, math.inf) or is_extreme(rows, metric)
+        self.costs = Costs(rows, metric, self.careful)
         self.kernel = search.Rows(rows, metric.p, metric.final, names)
         self.available = [Method.SCAN]
         self._forgone: dict[Method, float] = {}  # what each unbuilt method would have saved
@@ -106,7 +88,7 @@ class Methods:
         with self._turns.take():
             for method in sorted(self._forgone):
                 saving = weight * self._saving(method, k, queries, rival)
-                forgone, cost = self._forgone[method] + saving, self._building_cost(method)
+                forgone, cost = self._forgone[method] + saving, self.costs.of_building(method)
                 if method is Method.TREE and not self._foreseen and forgone > cost:
                     self._foresee(k, n_jobs)
                     forgone = saving = weight * self._saving(method, k, queries, rival)
@@ -119,79 +101,23 @@ class Methods:
     def best(self, k: int, queries: int) -> tuple[float, Method]:
         """The cheapest method for so many queries at once, after its cost for each."""
         methods = self.available
-        if Method.SCAN in methods and self._suit_ladders(k, queries):
+        if Method.SCAN in methods and self.costs.may_use_ladders(k, queries):
             methods = [*methods, Method.LADDERS]
-        return min((self.cost(method, k, queries), method) for method in methods)
+        return min((self.costs.of(method, k, queries), method) for method in methods)
 
-    def cost(self, method: Method, k: int, queries: int) -> float:
-        count, width = self._count, self._width
-        k = min(k, count)
-        pair = self._term * (width + 10 * self.careful)
-        insertions = k * (1 + math.log(count / k))
-        sorting = 2.5 * k * math.log2(k)
-        if method is Method.LADDERS:
-            padding = 1 + -queries % (4 * self._lanes) / queries
-            return 20 + padding * (count * (pair + 8 * self._term) + 4 * insertions)
-        if method is Method.TREE and self.flock(k, queries):
-            return 50 + k * (4 + 3 * width) * (1 + 0.6 * count / queries)
-        if method is Method.TREE:
-            growth = math.sqrt(max(k, 10) / max(self._work.k, 10))
-            work = min(count, self._work.rows * growth + 2 * k)
-            size = self._itemsize * width
-            read = work * size  # from the second-level cache, the third, or memory
-            reading = size * (0.0065 if read < 1e6 else 0.011 if read < 1e7 else 0.025)
-            row = pair + reading + 0.2
-            if self.team_size(k, queries):  # long rows crowd each other out of the cache
-                row = 1.4 * pair + 0.25 + 0.005 * max(0, size - 500)
-            return 100 + sorting + 20 * k + work * (row + 12 * insertions / count)
-        if method is Method.SCREEN:
-            passing = count * (self._byte * (width + 20) + 0.013 * width / queries)
-            deciding = (2 * k + 8) * width * self._itemsize / 16
-            return 200 + sorting + passing + (18 + k / self._lanes / 2) * insertions + deciding
-        packing = 0.03 * self._itemsize * width / queries
-        count += -count % (4 * self._lanes)  # the tile takes whole panels
-        return 20 + sorting + count * (pair + 4 * self._term + packing) + 12 * insertions
-
-    def flock(self, k: int, queries: int) -> bool:
-        """Whether the queries are dense enough, among short rows, to share whole walks."""
-        dense = queries > 2 * TEAM and queries * (k + 4) > self._count
-        euclidean = self.metric.p == 2 and not self.careful
-        return dense and euclidean and self._width <= 4 and k <= _RUNGS and self._lanes >= 4
-
-    def team_size(self, k: int, queries: int) -> int:
-        """How many queries may walk the tree together, or 0 if they are better off alone.
-
-        A team cannot be interrupted, and may have to read every row.
-        """
-        if queries < 100 or k > 512:  # for so many neighbours, the order of visits matters more
-            return 0
-        return int(min(TEAM, 10 * LONGEST_CHUNK // self.cost(Method.SCAN, k, queries)))
-
-    def assignment_cost(self, queries: int) -> float:
-        """Of a query's one nearest row, if the queries fill the lanes, as in k-means."""
-        if queries < 16 or Method.SCAN not in self.available:
-            return math.inf
-        idle = max(1, 128 / queries)  # lanes and threads
-        return idle * labelling_cost(self._rows, self._count, self.metric, self.careful)
-
-    def _suit_ladders(self, k: int, queries: int) -> bool:
-        """Each panel of queries reads all rows, so they must stay in the cache."""
-        few = self._count <= 8192 and self._rows.nbytes <= 1 << 20
-        return queries >= 8 and few and k <= _RUNGS and self._lanes >= 4
+    def labelling_cost(self, queries: int) -> float:
+        """Of a query's one nearest row by k-means' kernel, where that may stand in for the scan."""
+        possible = queries >= 16 and Method.SCAN in self.available
+        return self.costs.of_labelling(queries) if possible else math.inf
 
     def _saving(self, method: Method, k: int, queries: int, rival: float = math.inf) -> float:
         """Over the other methods, built or not, if that is clear."""
-        cost, rival = 1.1 * self.cost(method, k, queries), min(rival, self.best(k, queries)[0])
+        cost, rival = 1.1 * self.costs.of(method, k, queries), min(rival, self.best(k, queries)[0])
         if cost < rival and method is Method.TREE and Method.SCREEN in self._forgone:
-            screen = self.cost(Method.SCREEN, k, queries)
+            screen = self.costs.of(Method.SCREEN, k, queries)
             if screen < rival and (screen > 2 * cost or self._screen_works):
                 rival = screen
         return queries * max(0, rival - cost)
-
-    def _building_cost(self, method: Method) -> float:
-        if method is Method.SCREEN:
-            return 20_000 + (self._count + 300) * encoding_cost(self._rows)
-        return 80_000 + self._count * (40 + self._width * self._itemsize / 4)
 
     def _build(self, method: Method, k: int, queries: int, n_jobs: int | None) -> None:
         """Build a structure, and keep it if it fits in memory and a trial shows that it works.
@@ -211,12 +137,13 @@ class Methods:
 
     def _plant(self, k: int, n_jobs: int | None) -> Tree:
         tree = build_tree(self._rows, n_jobs)
-        if self._width > 3 and self._count > _USUAL_WORK:
-            self._work = measure_work(self._rows, tree, self.metric, self.careful, k)
+        if self._width > 3 and self._count > USUAL_WORK.rows:
+            self.costs.work = measure_work(self._rows, tree, self.metric, self.careful, k)
         return tree
 
     def _foresee(self, k: int, n_jobs: int | None) -> None:
-        self._work = foresee_work(self._rows, self.metric, self.careful, k, n_jobs) or self._work
+        if work := foresee_work(self._rows, self.metric, self.careful, k, n_jobs):
+            self.costs.work = work
         self._foreseen = True
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 from fastml._core.machine import aligned
 from fastml._core.threads import chunk_count, run, run_chunks, split
 from fastml._core.types import Floats, Indices
-from fastml._kernels import partition
+from fastml._kernels import partition, values
 
 FANOUT = 16
 LEAF_SIZE = 64  # cells are cut until they hold about this many rows, or in wide trees exactly
@@ -37,7 +37,7 @@ def build_tree(rows: Floats, n_jobs: int | None) -> Tree:
     counts, places = children[..., COUNT], children[..., PLACE]
     present = (counts > 0) | (places > 0)
 
-    width, lanes = rows.shape[1], partition.lanes(rows)
+    width, lanes = rows.shape[1], values.lanes(rows)
     lengths = -(-counts // lanes)
     ends = lengths.cumsum().reshape(lengths.shape)
     np.copyto(places, ends - lengths, where=counts > 0)

@@ -214,7 +214,7 @@ def _numbers_in(array: Array, name: str, source: Data) -> Floats:
                 f"{name} holds the text {cell!r} at {_place(position, source)}: "
                 "could not convert string to float. Encode text as numbers first."
             )
-        if isinstance(cell, list | tuple | np.ndarray) and getattr(cell, "ndim", 1):
+        if isinstance(cell, list | tuple | np.ndarray) and getattr(cell, "shape", None) != ():
             raise TypeError(
                 f"{name} holds a sequence at {_place(position, source)}. "
                 "If a column holds one row in each cell, pass np.stack(column)."

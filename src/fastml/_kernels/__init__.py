@@ -56,6 +56,7 @@ if not TYPE_CHECKING:  # type checkers read each module's stub instead
     centring = _Builds("centring")
     columns = _Builds("columns")
     condensed = _Builds("condensed")
+    encoding = _Builds("encoding")
     lasso = _Builds("lasso")
     matrix = _Builds("matrix")
     partition = _Builds("partition")

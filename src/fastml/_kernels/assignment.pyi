@@ -13,13 +13,6 @@ def nearest(
 ) -> None:
     """Store the nearest centre of each row in the range, and its distance."""
 
-def code_words(X: Floats) -> int:
-    """The int32s that hold one row's codes."""
-
-def encode_rows(
-    X: Floats, centre: Floats, unit: float, out: Array, start: int, stop: int
-) -> None: ...
-
 class Assignment:
     """Keeps int32 `labels`, which start as zeros, up to date as `centres` changes in place."""
 

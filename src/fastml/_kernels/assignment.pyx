@@ -17,9 +17,7 @@ from numpy cimport ndarray
 
 from fastml._kernels.arrays cimport data, doubles, huge_scratch, indices, reals, scratch
 from fastml._kernels.brackets cimport HEAD, ZONES, Bracket, Screen, Shortlist, measure, shortlist
-from fastml._kernels.codes cimport (
-    CODE_PANEL, Frame, Rounding, encode_query, rounding_bytes, word_count,
-)
+from fastml._kernels.codes cimport CODE_PANEL, Rounding, word_count
 from fastml._kernels.districts cimport (
     DISTRICT, DISTRICT_GROUPS, District, Ranking, draw_district, rank_districts,
 )
@@ -66,33 +64,6 @@ def nearest(
     space.rows = reals(centres)
     with nogil:
         label_rows(&space, k, rows, start, stop, panel, distance, label)
-
-
-def code_words(ndarray X not None):
-    return HEAD + word_count(X.shape[1])
-
-
-def encode_rows(
-    ndarray X not None,
-    ndarray centre not None,
-    double unit,
-    ndarray out not None,
-    Py_ssize_t start,
-    Py_ssize_t stop,
-):
-    cdef Frame frame = Frame(X.shape[1], reals(centre), unit)
-    cdef const real* rows = reals(X)
-    cdef int32_t* codes = <int32_t*>data(out, cnp.NPY_INT32)
-    cdef Py_ssize_t stride = out.shape[1]
-    cdef list owner = []
-    cdef void* spare = scratch(owner, rounding_bytes(frame.width))
-    cdef Py_ssize_t row
-    with nogil:
-        for row in range(start, stop):
-            encode_query(
-                &frame, rows + row * frame.width, spare, codes + row * stride + HEAD,
-                <Rounding*>(codes + row * stride),
-            )
 
 
 cdef struct Contest:  # a row that the screen left with a few centres

@@ -134,8 +134,8 @@ cdef inline Py_ssize_t pack_columns(
 ) noexcept nogil:
     """`pack_panels` for rows that lie by column, `pitch` apart. They need no turning."""
     cdef Py_ssize_t panels = divide_up(count, PANEL)
-    cdef Py_ssize_t feature, group, row
-    for feature in range(width):
+    cdef Py_ssize_t group, row, _
+    for _ in range(width):
         for group in range(count // LANES):
             out[group * width] = load(columns + group * LANES)
             prefetch(columns + group * LANES + (4 * pitch if width > 16 else 4 * PANEL))

@@ -26,9 +26,6 @@ class Root:
     def deal(self, starts: Indices, order: Indices, start: int, stop: int) -> None:
         """List these rows in `order`, each cell's from its start."""
 
-def lanes(X: Floats) -> int:
-    """The rows in a packed group."""
-
 def pack_leaves(
     X: Floats,
     order: Indices,

@@ -316,10 +316,6 @@ def split(
             distribute(&node, cells, spare, size + index * FANOUT)
 
 
-def lanes(ndarray X):
-    return LANES
-
-
 cdef bint measure_box(
     const vec* groups, Py_ssize_t count, Py_ssize_t width, real* box
 ) noexcept nogil:

@@ -2,15 +2,6 @@ from fastml._core.codes import Codes
 from fastml._core.tree import Tree
 from fastml._core.types import Array, Floats, Indices
 
-def byte_speedup(X: Floats) -> int:
-    """About how many float32 terms cost as much as a byte term, or 0 if bytes are slower."""
-
-def code_bytes(X: Floats) -> int: ...
-def encode(
-    X: Floats, order: Indices | None, centre: Floats, unit: float, out: Array, start: int, stop: int
-) -> None:
-    """Store the byte codes of a range of rows that starts at a multiple of 64."""
-
 class Rows:
     """With `names`, which ascend, row i is reported as `names[i]`."""
 

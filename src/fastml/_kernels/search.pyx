@@ -12,10 +12,7 @@ from numpy cimport ndarray
 from fastml._kernels.arrays cimport (
     data, indices, new_array, new_matrix, real_type, reals, scratch,
 )
-from fastml._kernels.codes cimport (
-    CODE_PANEL, CodePanel, Frame, code_panel_bytes, encode_panel, encode_query, rounding_bytes,
-    word_count,
-)
+from fastml._kernels.codes cimport CODE_PANEL, Frame, encode_query, rounding_bytes, word_count
 from fastml._kernels.collector cimport (
     EXHAUSTED, SORTED, Collector, Origin, settle, start_nearest, start_within, storage_bytes, take,
 )
@@ -29,9 +26,7 @@ from fastml._kernels.scan cimport (
     Space, conclude, golden_stride, offer_panel, scan, scan_by_ladders,
 )
 from fastml._kernels.screen cimport Screen, Shortlist, decide, screen_rows, tighten
-from fastml._kernels.simd cimport (
-    BYTE_SPEEDUP, COLS, LANES, divide_up, integer, prefetch, real, splat, vec,
-)
+from fastml._kernels.simd cimport COLS, LANES, divide_up, integer, prefetch, real, splat, vec
 from fastml._kernels.team cimport LARGEST_TEAM, Level, Team, search_as_team
 from fastml._kernels.tile cimport BATCH
 from fastml._kernels.tree cimport VECTORS, Child, Tree, Walk, visit
@@ -50,39 +45,6 @@ cdef enum:
     # Screening stops once a shortlist's overflow is more than one row in this many.
     WORST_YIELD = 32
     STRETCH = 1 << 21  # vectors that a walk reads between pauses: a few milliseconds' worth
-
-
-def byte_speedup(ndarray X):
-    return BYTE_SPEEDUP
-
-
-def code_bytes(ndarray X not None):
-    return divide_up(X.shape[0], CODE_PANEL) * code_panel_bytes(X.shape[1])
-
-
-def encode(
-    ndarray X not None,
-    ndarray order,
-    ndarray centre not None,
-    double unit,
-    ndarray out not None,
-    Py_ssize_t start,
-    Py_ssize_t stop,
-):
-    cdef Py_ssize_t width = X.shape[1]
-    cdef Frame frame = Frame(width, reals(centre), unit)
-    cdef const real* rows = reals(X)
-    cdef const Py_ssize_t* places = indices(order)
-    cdef char* panels = <char*>data(out, cnp.NPY_UINT8)
-    cdef list owner = []
-    cdef void* spare = scratch(owner, rounding_bytes(width))
-    cdef Py_ssize_t panel
-    with nogil:
-        for panel in range(start // CODE_PANEL, divide_up(stop, CODE_PANEL)):
-            encode_panel(
-                &frame, rows, places, panel * CODE_PANEL, stop, spare,
-                <CodePanel*>(panels + panel * code_panel_bytes(width)),
-            )
 
 
 @cython.final

@@ -15,6 +15,10 @@ cdef enum:
     RUN = 256  # rows, of which a few columns are copied before the next few
 
 
+def lanes(ndarray X):
+    return LANES
+
+
 def largest(ndarray array not None, Py_ssize_t start, Py_ssize_t stop):
     cdef const real* values = reals(array) + start
     cdef real result

@@ -7,10 +7,10 @@ import numpy as np
 
 from fastml._core.clusters import ClusterSums, SlabSums
 from fastml._core.codes import encode_panels
+from fastml._core.costs import labelling_cost
 from fastml._core.index import Index
 from fastml._core.machine import aligned
 from fastml._core.matrices import Pairs
-from fastml._core.methods import labelling_cost
 from fastml._core.metric import Metric
 from fastml._core.threads import run_chunks
 from fastml._core.types import Array, Floats, Indices

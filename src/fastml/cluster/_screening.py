@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._core.codes import byte_speedup, choose_frame, encode_panels, encoding_cost
+from fastml._core.costs import labelling_cost
 from fastml._core.machine import aligned
-from fastml._core.methods import labelling_cost
 from fastml._core.metric import Metric
 from fastml._core.threads import run_chunks
 from fastml._core.types import Array, Floats
-from fastml._kernels import assignment, partition
+from fastml._kernels import assignment, encoding, values
 from fastml.cluster._base import nearest_centres
 
 
@@ -24,14 +24,14 @@ class RowCodes(NamedTuple):
 def screen_cost(rows: Floats, k: int) -> float:
     """Rough nanoseconds to label a row by bytes, once it is encoded."""
     width: int = rows.shape[1]
-    words: int = partition.lanes(rows) * rows.itemsize // 4
+    words: int = values.lanes(rows) * rows.itemsize // 4
     speedup = byte_speedup(rows)
     return 45 + (k + -k % words) * (width / speedup + 16) * 0.14 / words if speedup else np.inf
 
 
 def encode_rows(rows: Floats, n_jobs: int | None) -> RowCodes:
     found = RowCodes(_empty_codes(rows), *choose_frame(rows))
-    encode = partial(assignment.encode_rows, rows, found.centre, found.unit, found.codes)
+    encode = partial(encoding.encode_rows, rows, found.centre, found.unit, found.codes)
     run_chunks(encode, len(rows), encoding_cost(rows), n_jobs)
     return found
 
@@ -54,7 +54,7 @@ def label_once(rows: Floats, centres: Floats, n_jobs: int | None) -> Array:
     step.take_codes(encode_panels(centres, *frame, n_jobs))
 
     def label(start: int, stop: int) -> None:
-        assignment.encode_rows(rows, *frame, codes, start, stop)
+        encoding.encode_rows(rows, *frame, codes, start, stop)
         step.assign(start, stop)
 
     run_chunks(label, len(rows), encoding_cost(rows) + screen_cost(rows, len(centres)), n_jobs, 6)
@@ -62,4 +62,4 @@ def label_once(rows: Floats, centres: Floats, n_jobs: int | None) -> Array:
 
 
 def _empty_codes(rows: Floats) -> Array:
-    return aligned((len(rows), assignment.code_words(rows)), np.dtype(np.int32))
+    return aligned((len(rows), encoding.code_words(rows)), np.dtype(np.int32))

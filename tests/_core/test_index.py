@@ -355,10 +355,19 @@ def test_given_distances_are_ranked(count, k, seed, dtype):
     ("kind", "width", "walks"), [("noise", 3, True), ("scales", 16, True), ("noise", 40, False)]
 )
 def test_auto_chooses_from_the_data(kind, width, walks):
-    methods = Index(make_rows(kind, 50_000, width), EUCLIDEAN, "auto", k=5).methods
-    assert (Method.TREE in methods.available) == (width == 3)
+    methods = Index(make_rows(kind, 50_000, width), EUCLIDEAN, "auto").methods
+    methods.invest(5, 1, None)
+    assert methods.available == [Method.SCAN]  # one query repays nothing
     methods.invest(5, 10_000, None)
     assert (methods.best(5, 1000)[1] is Method.TREE) == walks
+
+
+def test_single_queries_soon_get_a_tree():
+    rows = make_rows("noise", 200_000, 3)
+    index = Index(rows, EUCLIDEAN)
+    for query in rows[:10]:
+        index.nearest(query[None], 5)
+    assert index._quick == {(5, (1, 3)): Method.TREE}
 
 
 def spread_keys(spread, count, dtype, rng):

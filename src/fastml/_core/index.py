@@ -36,7 +36,6 @@ class Index:
 
     Queries are finite rows of the same type, or None for the rows themselves, each leaving itself
     out. `allowed` is a mask of the rows that may be reported. Any number of threads may search.
-    A model passes its usual `k`.
     """
 
     def __init__(
@@ -44,7 +43,6 @@ class Index:
         rows: Floats,
         metric: AnyMetric,
         algorithm: str = "auto",
-        k: int | None = None,
         n_jobs: int | None = None,
         names: Indices | None = None,
     ) -> None:
@@ -56,7 +54,7 @@ class Index:
         self._takes_rows_as_given = isinstance(metric, Metric) and not metric.transform
         if isinstance(metric, Metric):
             self.rows = rows = metric.prepare(rows, "X", n_jobs)
-            self.methods = Methods(rows, metric, algorithm, k, n_jobs, names)
+            self.methods = Methods(rows, metric, algorithm, n_jobs, names)
             self._kernel = self.methods.kernel
         else:
             self.rows = rows
@@ -179,7 +177,7 @@ class Index:
             return self, request
         names = np.flatnonzero(request.allowed)
         metric = self.methods.metric._replace(transform=None)
-        index = Index(self.rows.take(names, 0), metric, self.algorithm, None, request.n_jobs, names)
+        index = Index(self.rows.take(names, 0), metric, self.algorithm, request.n_jobs, names)
         return index, request._replace(allowed=None)
 
     def _nearest(self, request: Request) -> tuple[Floats, Indices]:

@@ -12,9 +12,8 @@ from fastml._core.trials import Method, foresee_work, is_extreme, measure_work, 
 from fastml._core.types import Floats, Indices
 from fastml._kernels import search
 
+_SHORT_ROW = 9  # features, up to which a tree prunes well on any data
 _MANY = 256  # queries, over which a pass through the rows costs nothing extra
-_SHORT_ROW = 15  # features, up to which scikit-learn too builds a tree in `fit`
-_FEW_ROWS = 4000  # their tree takes too little time to matter when it is built
 
 ALGORITHMS = {
     "auto": (Method.SCAN, Method.TREE, Method.SCREEN),
@@ -29,9 +28,8 @@ ALGORITHMS = {
 class Methods:
     """Those of an algorithm's methods that are worth having for these rows, and their structures.
 
-    A tree or byte codes are built once searches repay them. With a usual `k`, which promises
-    searches to come, a tree of many short rows is built at once. The scan stands in for a method
-    that does not serve the metric.
+    Unless the algorithm names one, a tree or byte codes are built once searches repay them. The
+    scan stands in for a method that does not serve the metric.
     """
 
     def __init__(
@@ -39,7 +37,6 @@ class Methods:
         rows: Floats,
         metric: Metric,
         algorithm: str,
-        k: int | None,
         n_jobs: int | None,
         names: Indices | None = None,
     ) -> None:
@@ -59,7 +56,7 @@ class Methods:
         walks = Method.TREE in wanted and metric.p >= 1
         screens = metric.p == 2 and not self.careful and self._width <= WIDEST
         if wanted == (Method.TREE,) and walks:
-            self.kernel.take_tree(self._plant(k or 10, n_jobs))
+            self.kernel.take_tree(self._plant(USUAL_WORK.k, n_jobs))
             self.available = [Method.TREE]
         elif wanted == (Method.SCREEN,) and screens:
             self.kernel.take_codes(build_codes(rows, n_jobs))
@@ -68,10 +65,6 @@ class Methods:
             self._forgone[Method.SCREEN] = 0
         if algorithm == "auto" and walks and self._count >= 32 * self._width + 200:
             self._forgone[Method.TREE] = 0
-            if k and self._width <= _SHORT_ROW and self._count > _FEW_ROWS:
-                self._foresee(k, n_jobs)
-                if any(self._saving(Method.TREE, k, size) for size in (1, _MANY)):
-                    self._build(Method.TREE, k, 1, n_jobs)
 
     def invest(self, k: int, queries: int, n_jobs: int | None, rival: float = math.inf) -> bool:
         """Before a search, build what repays it. Returns whether its method is settled for good.
@@ -113,10 +106,16 @@ class Methods:
     def _saving(self, method: Method, k: int, queries: int, rival: float = math.inf) -> float:
         """Over the other methods, built or not, if that is clear."""
         cost, rival = 1.1 * self.costs.of(method, k, queries), min(rival, self.best(k, queries)[0])
-        if cost < rival and method is Method.TREE and Method.SCREEN in self._forgone:
-            screen = self.costs.of(Method.SCREEN, k, queries)
-            if screen < rival and (screen > 2 * cost or self._screen_works):
-                rival = screen
+        if cost < rival and len(self._forgone) == 2:
+            tree, screen = (self.costs.of(each, k, queries) for each in sorted(self._forgone))
+            if self._width <= _SHORT_ROW and 2 * tree < screen:  # bytes would only be a stopgap
+                rival = rival if method is Method.TREE else 0
+            elif (
+                method is Method.TREE
+                and screen < rival
+                and (screen > 2 * cost or self._screen_works)
+            ):
+                rival = min(rival, screen)
         return queries * max(0, rival - cost)
 
     def _build(self, method: Method, k: int, queries: int, n_jobs: int | None) -> None:

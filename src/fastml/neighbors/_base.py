@@ -130,8 +130,9 @@ class NeighborsModel(Estimator):
         return self.n_neighbors
 
     def _fit_rows(self, X: Data, rows: Floats, k: int | None, **fitted: Any) -> Self:
-        """Index `rows`, which `check_rows` made from X, for about k neighbours, and end the fit."""
-        k = 10 if k is None else check_integer("n_neighbors", k, minimum=1)
+        """Check the usual k, index `rows`, which `check_rows` made from X, and end the fit."""
+        if k is not None:
+            check_integer("n_neighbors", k, minimum=1)
         algorithm = check_choice("algorithm", self.algorithm, ALGORITHMS)
         check_integer("leaf_size", self.leaf_size, minimum=1)
         thread_count(self.n_jobs)
@@ -139,7 +140,7 @@ class NeighborsModel(Estimator):
         if name == "precomputed":
             check_distances(rows, "X", len(rows))
         rows = private_copy(rows, X)
-        index = Index(rows, resolve_metric(name, params, [rows]), algorithm, k, n_jobs=self.n_jobs)
+        index = Index(rows, resolve_metric(name, params, [rows]), algorithm, self.n_jobs)
         name, params = effective_metric(name, params)
         return self._set_fitted(
             X,
@@ -176,9 +177,7 @@ class NeighborsModel(Estimator):
         if dtype not in self._indexes:
             rows = check_rows(self._fit_X).astype(dtype, copy=False)
             metric = resolve_metric(self.effective_metric_, self.effective_metric_params_, [rows])
-            k = self._usual_k()
-            k = k if isinstance(k, int) and k > 0 else 10
-            self._indexes[dtype] = Index(rows, metric, self._fit_algorithm, k, n_jobs=self.n_jobs)
+            self._indexes[dtype] = Index(rows, metric, self._fit_algorithm, self.n_jobs)
         return self._indexes[dtype]
 
     def _check_where(self, where: Data) -> Array:

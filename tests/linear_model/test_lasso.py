@@ -6,6 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from fastml.exceptions import ConvergenceWarning
 from fastml.linear_model import Lasso, LinearRegression, lasso_path
 
+import rational
+
 pytestmark = pytest.mark.kernel
 
 
@@ -82,6 +84,31 @@ def test_equal_and_constant_columns():
 def test_no_penalty_is_least_squares():
     X, y = sparse_problem(100, 8)
     assert_allclose(Lasso(0).fit(X, y).coef_, LinearRegression().fit(X, y).coef_, atol=1e-9)
+
+
+@pytest.mark.parametrize("gap", [1e-6, 1e-8, 1e-10])
+@pytest.mark.parametrize("share", [0, 1e-3, 0.1])
+@pytest.mark.parametrize("unit", [1, 1e12])
+def test_a_slight_penalty_sees_columns_that_nearly_repeat(gap, share, unit):
+    a, b, c = np.random.default_rng(0).standard_normal((3, 50))
+    X, y, alpha = unit * np.column_stack([a, a + gap * b, c]), a + b + c, share * gap * unit
+    # Where no weight is 0, the penalty moves those of least squares by a known amount.
+    truth = rational.Fit(X, y)
+    expected = truth.coef - len(X) * alpha * truth.inverse @ np.sign(truth.coef)
+    assert_allclose(
+        Lasso(alpha, tol=1e-8).fit(X, y).predict(X) - y.mean(),
+        (X - X.mean(axis=0)) @ expected,
+        atol=1e-3,
+    )
+
+
+@pytest.mark.parametrize("copies", [1, 30])
+def test_no_penalty_leaves_dependent_columns_small_weights(copies):
+    a, y = np.random.default_rng(0).standard_normal((2, 60))
+    X = np.tile(np.column_stack([a, np.eye(3)[np.arange(60) % 3]]), copies)
+    model = Lasso(0).fit(X, y)
+    assert_allclose(model.predict(X), rational.Fit(X[:, :3], y).predict(X[:, :3]), atol=1e-9)
+    assert np.abs(model.coef_).sum() < 10
 
 
 def test_running_out_of_sweeps_warns():

@@ -23,3 +23,6 @@ class Descent:
     ) -> None: ...
     def solve(self, penalty: float, tolerance: float, most_sweeps: int) -> tuple[float, int]:
         """Sweep until the duality gap is within `tolerance`. Returns the gap and the sweeps."""
+
+    def doubt(self, penalty: float) -> float:
+        """How much of the objective rounding may have hidden from the latest gap."""

@@ -111,6 +111,16 @@ cdef class Descent:
                 complete = self.choose_working_set(penalty)
         return gap, self.sweeps
 
+    def doubt(self, real penalty):
+        cdef real objective = self.residual_square / 2 + self.rounding**2 / (4 * EPSILON)
+        cdef real error = 0
+        cdef Py_ssize_t feature
+        for feature in range(self.features):
+            objective += penalty * fabs(self.now.weights[feature])
+            error = max(error, self.error(feature))
+        # The best weights' penalty is within the objective, and errors change it by this share.
+        return objective * (error / penalty if error < penalty else 1)
+
     cdef real measure(self, real penalty) except? -1 nogil:
         """Form the state afresh, free of the rounding that has built up, and return the gap."""
         cdef real* weights = self.now.weights

@@ -6,19 +6,23 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastml._core.centred import LARGEST_SIDE, Centred
+from fastml._core.lazy import cached_property
 from fastml._core.parameters import check_integer, check_number
+from fastml._core.reduction import Reduction, reduce_rows
 from fastml._core.threads import check_cancelled, steps
 from fastml._core.types import Array, Data, Floats
 from fastml._core.warn import warn
 from fastml._kernels import lasso
 from fastml.exceptions import ConvergenceWarning
+from fastml.linear_model._active_set import finish
 from fastml.linear_model._base import check_penalties
 
 _FEW_FEATURES = 400  # X'X then costs no more than a transposed copy and a few sweeps do
 _MOST_ALPHAS = 1_000_000
+_HARMLESS = 1e-8  # share of the objective that rounding may hide, however small tol is
 _OUT_OF_RANGE = (
     "The lasso needs each column of X and y to be constant, or to vary by between 1e-120 and "
-    "1e120. Rescale them first."
+    "1e120 once times the root of sample_weight. Rescale them first."
 )
 
 
@@ -52,7 +56,7 @@ class LassoProblem:
     def __init__(self, data: Centred, *, many_alphas: bool) -> None:
         features = data.features
         most_features = LARGEST_SIDE if many_alphas else _FEW_FEATURES
-        self.total_weight = data.total_weight
+        self._data, self.total_weight = data, data.total_weight
         self._from_products = not data.is_wide and features <= most_features
         if not self._from_products:
             table = data.whole(by_column=True).T
@@ -94,15 +98,30 @@ class LassoProblem:
             check_cancelled,
         )
         tolerance, weight = stopping.tol * target_square, self.total_weight
+        epsilon = float(np.finfo(self._data.rows.dtype).eps)
         coefs = np.empty((len(alphas), len(coef)))
         gaps, sweeps = np.empty(len(alphas)), np.empty(len(alphas), np.intp)
         for step in steps(range(len(alphas))):
-            penalty = min(
-                float(alphas[step]) * weight, 1e300
-            )  # infinity times a weight of 0 would be NaN
+            penalty = min(float(alphas[step]) * weight, 1e300)  # infinity times 0 would be NaN
             gaps[step], sweeps[step] = descent.solve(penalty, tolerance, stopping.max_iter)
             coefs[step] = coef
+            doubt = descent.doubt(penalty) + np.square(epsilon * coef) @ self._column_squares
+            if doubt > max(tolerance, _HARMLESS * target_square):
+                columns, targets = self._reduced[:2]
+                coefs[step], gaps[step] = finish(
+                    columns,
+                    targets[:, target],
+                    penalty,
+                    coef,
+                    epsilon,
+                    tolerance,
+                    stopping.max_iter,
+                )
         return Path(coefs, gaps / weight, sweeps, tolerance / weight)
+
+    @cached_property
+    def _reduced(self) -> Reduction:
+        return reduce_rows(self._data)
 
 
 def warn_unless_converged(shortfalls: list[tuple[float, float]], stopping: Stopping) -> None:

@@ -30,9 +30,15 @@ class Fit:
         gram = (X.T * weights) @ X + Fraction(alpha) * identity
         solution = solve(gram, np.column_stack([(X.T * weights) @ y, identity]))
         self._coef = solution[:, 0]
-        self.coef, self.inverse = self._coef.astype(float), solution[:, 1:].astype(float)
+        self._inverse = solution[:, 1:]
+        self.coef, self.inverse = self._coef.astype(float), self._inverse.astype(float)
         self.intercept = float(self._level - self._mean @ self._coef)
         self.residual_square = float(weights @ (y - X @ self._coef) ** 2)
 
     def predict(self, X):
         return ((exact(X) - self._mean) @ self._coef + self._level).astype(float)
+
+    def leverages(self, X):
+        """`row @ inverse @ row` for each centred row."""
+        rows = exact(X) - self._mean
+        return (rows @ self._inverse * rows).sum(axis=1).astype(float)

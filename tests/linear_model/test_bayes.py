@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import scipy.stats
@@ -32,6 +34,37 @@ def test_the_posterior_for_fixed_precisions_is_exact(shape, orders):
     gaps = X[:3] * 1.5 - X.mean(axis=0)
     variances = (np.vecdot(gaps @ truth.inverse, gaps) + 1 + 1 / len(X)) / 4
     assert_allclose(model.predict(X[:3] * 1.5, return_std=True)[1] ** 2, variances, rtol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "rank"), [(20, 8, 5), (20, 8, 3), (5, 9, 9), (7, 9, 3)]
+)
+@pytest.mark.parametrize("bits", [20, 40, 80])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_posterior_is_exact_for_dependent_columns_of_any_size(rows, columns, rank, bits, seed):
+    rng = np.random.default_rng(seed)
+    mixing = rng.integers(-2, 3, (rank, columns)) * 2.0 ** rng.integers(-bits, bits, columns)
+    X, y = rng.integers(-99, 100, (rows, rank)) @ mixing, rng.standard_normal(rows)
+    truth = rational.Fit(X, y, 0.25 / 4)
+    model = BayesianRidge(alpha_fixed=4, lambda_fixed=0.25).fit(X, y)
+    model = pickle.loads(pickle.dumps(model))
+    deviations = np.sqrt(truth.inverse.diagonal() / 4)
+    correlations = truth.inverse / 4 / np.outer(deviations, deviations)
+    assert_allclose(model.sigma_ / np.outer(deviations, deviations), correlations, atol=1e-7)
+    draws = (model.sample_posterior(20_000, 0) - model.coef_) / deviations
+    assert_allclose(np.cov(draws.T), correlations, atol=0.05)
+    new = np.vstack([X, 2 * X[0] - X[1], X[:3] * rng.uniform(0.5, 2, columns)])
+    variances = (truth.leverages(new) + 1 + 1 / rows) / 4
+    assert_allclose(model.predict(new, return_std=True)[1] ** 2, variances, rtol=1e-7)
+
+
+def test_the_leverages_of_high_powers_add_up_to_fewer_than_the_columns():
+    x = np.random.default_rng(0).uniform(0, 10, (300, 1))
+    X = x ** np.arange(40)
+    model = BayesianRidge(alpha_fixed=1, lambda_fixed=1).fit(X, np.sin(x[:, 0]))
+    leverages = model.predict(X, return_std=True)[1] ** 2 - 1
+    assert leverages.max() < 1.01
+    assert 20 < leverages.sum() < 40
 
 
 @pytest.mark.parametrize("shape", [(60, 8), (15, 40)])

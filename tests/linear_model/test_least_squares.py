@@ -137,6 +137,18 @@ def test_weights_and_standard_errors_at_every_condition(gap, noise, intercept):
     assert_allclose(model.intercept_stderr_**2, expected, rtol=1e-5)
 
 
+@pytest.mark.parametrize("unit", [5e-324, 1e-315, 1e300])
+@pytest.mark.parametrize("shape", [(30, 3), (5, 9)])
+@pytest.mark.parametrize("size", [1, 1e-3])
+def test_the_unit_of_the_sample_weights_changes_nothing(unit, shape, size):
+    rng = np.random.default_rng(0)
+    X, y = size * rng.standard_normal(shape), rng.standard_normal(shape[0])
+    weights = 2.0 ** rng.integers(3, size=len(X))
+    plain, scaled = (LinearRegression().fit(X, y, each) for each in (weights, unit * weights))
+    for name in ("coef_", "intercept_", "coef_stderr_", "intercept_stderr_"):
+        assert_allclose(getattr(scaled, name), getattr(plain, name), rtol=1e-11)
+
+
 def test_standard_errors_of_a_line():
     x, y = np.random.default_rng(0).random((2, 30))
     line, model = scipy.stats.linregress(x, y), LinearRegression().fit(x[:, None], y)

@@ -3,7 +3,7 @@ import pytest
 import sklearn.linear_model
 from numpy.testing import assert_allclose
 
-from fastml.linear_model import Ridge
+from fastml.linear_model import BayesianRidge, Ridge, RidgeCV
 
 import rational
 
@@ -52,7 +52,63 @@ def test_agrees_with_scikit_learn_on_several_targets(shape, alpha):
     assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-11, strict=True)
 
 
-def test_a_penalty_that_is_lost_beside_huge_dependent_columns_is_refused():
-    x = np.random.default_rng(0).uniform(0, 10, 300)
-    with pytest.raises(ValueError, match="Scale them first"):
-        Ridge().fit(x[:, None] ** np.arange(40), np.sin(x))
+def noisy_wave(rows):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 10, rows)
+    return x[:, None], np.sin(x) + rng.standard_normal(rows) / 10
+
+
+BASES = {
+    "40 powers": lambda x: x ** np.arange(40),
+    "huge bumps": lambda x: 1e20 * np.exp(-((x - np.linspace(-10, 20, 50)) ** 2) / 2),
+    "float32 powers": lambda x: np.float32(x ** np.arange(25)),
+    "float32 bumps": lambda x: np.float32(
+        1e20 * np.exp(-((x - np.linspace(-10, 20, 50)) ** 2) / 2)
+    ),
+}
+
+
+@pytest.mark.parametrize("basis", BASES)
+@pytest.mark.parametrize("rows", [35, 300])
+@pytest.mark.parametrize("model", [Ridge, RidgeCV, BayesianRidge])
+def test_a_penalty_that_is_lost_beside_huge_dependent_columns_still_fits(basis, rows, model):
+    x, y = noisy_wave(rows)
+    X = BASES[basis](x)
+    assert np.std(model().fit(X, y).predict(X) - y) < (0.11 if rows == 300 else 0.2)
+
+
+@pytest.mark.parametrize("rows", [35, 300])
+def test_small_columns_keep_their_weights_beside_huge_dependent_ones(rows):
+    x, y = noisy_wave(rows)
+    small = np.random.default_rng(1).standard_normal((rows, 3)) * [1, 1e-4, 1e-12]
+    X, y = np.hstack([small, x ** np.arange(40)]), y + small @ [1, 1e4, 1e12]
+    model = Ridge().fit(X, y)
+    assert_allclose(model.coef_[:3], (y - model.predict(X)) @ small, rtol=0.02)  # no gradient
+    assert model.coef_[3] == 0
+
+
+def test_huge_dependent_columns_reach_the_least_objective():
+    x, y = noisy_wave(40)
+    X = x ** np.arange(1, 23)
+    truth, model = rational.Fit(X, y, 1), Ridge().fit(X, y)
+    residuals = rational.exact(y) - rational.exact(X) @ rational.exact(model.coef_)
+    objective = np.var(residuals) * len(y) + model.coef_ @ model.coef_
+    assert objective == pytest.approx(truth.residual_square + truth.coef @ truth.coef, rel=0.01)
+
+
+def test_each_target_keeps_its_alpha_beside_huge_dependent_columns():
+    x, y = noisy_wave(300)
+    X, alphas = x ** np.arange(40), [0, 1, 1e9]
+    together = Ridge(alphas).fit(X, np.column_stack([y] * 3)).predict(X)
+    for alpha, predicted in zip(alphas, together.T, strict=True):
+        assert_allclose(predicted, Ridge(alpha).fit(X, y).predict(X), atol=0.01)
+
+
+def test_leaving_one_out_of_huge_dependent_columns_agrees_with_refits():
+    x, y = noisy_wave(300)
+    X = x ** np.arange(40)
+    model = RidgeCV([1, 1e9], store_cv_results=True).fit(X, y)
+    for row, column in np.ndindex(5, 2):
+        refit = Ridge(model.alphas[column]).fit(np.delete(X, row, axis=0), np.delete(y, row))
+        error = abs(y[row] - refit.predict(X[[row]])[0])
+        assert model.cv_results_[row, column] ** 0.5 == pytest.approx(error, abs=0.005)

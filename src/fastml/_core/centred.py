@@ -1,6 +1,7 @@
 """The centring that linear models and PCA share, one block of rows at a time."""
 
 from collections.abc import Iterator
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -73,9 +74,16 @@ class Centred:
         return np.ones(self.count) if self.weights is None else np.sqrt(self.weights)
 
     @cached_property
+    def constant(self) -> Floats:
+        """The unit vector that centring takes out of each column, or zeros without centring."""
+        return self.roots * (self.centre / sqrt(self.total_weight))
+
+    @cached_property
     def remainder(self) -> Floats:
         """The means of the columns and of the targets, less `origin`."""
-        rows = self._kernel(np.float64, np.zeros(self.width))
+        # Shares of the total weight keep their digits even where the weights have underflowed.
+        roots = None if self.weights is None else self.roots / sqrt(self.total_weight)
+        rows = centring.Rows(self.origin, np.zeros(self.width), self.rows, self.targets, roots)
 
         def add_up(start: int, stop: int) -> Floats:
             rows.add_sums(sums := np.zeros(self.width), start, stop)
@@ -85,7 +93,7 @@ class Centred:
             sums: Floats = np.sum(run_chunks(add_up, self.count, self._row_cost), axis=0)
         if not self._are_finite(sums):
             raise ValueError("The sums of the data overflow. Divide it by a constant first.")
-        return sums * (self.centre / self.total_weight)
+        return sums * self.centre / (self.count if roots is None else 1)
 
     @property
     def mean(self) -> Floats:
@@ -124,7 +132,7 @@ class Centred:
             table, squares, sums = self._raw_products(dtype)
             if not (self._are_finite(sums) and self.can_square(squares, dtype)):
                 return None
-        self.remainder = sums * (self.centre / self.total_weight)
+        self.remainder = sums * self.centre / self.total_weight
         excess = self.remainder * np.sqrt(self.total_weight)
         table = table - np.outer(excess, excess[:features])
         return Products(table[:features], table[features:].T, squares - np.square(excess))

@@ -12,12 +12,13 @@ import numpy as np
 from fastml._core.cholesky import substitute
 from fastml._core.dependence import find_relations
 from fastml._core.eigen import leading_eigenpairs
-from fastml._core.types import Floats
+from fastml._core.types import Floats, Indices
 
 EPSILON = float(np.finfo(np.float64).eps)
 SPAN = 2.0**-18  # an eigenvalue this far under the largest still has 10 digits
 _SAFE = 1e60  # the squares of numbers within this factor of 1, and their squares, are in range
 _LARGE_RELATION = 1e3  # its square would cost the right vectors 6 digits
+_LARGE_COLUMN = 1e8  # times the damping: such a column keeps 10 digits beside LAPACK's error
 _TINY = float(np.finfo(np.float64).tiny)  # smaller numbers lose digits, and are noise beside others
 _OUT_OF_RANGE = "The singular values of the data are outside the range of float64. Rescale it."
 
@@ -49,9 +50,9 @@ def decompose(matrix: Floats, noise: Floats, count: int) -> Spectrum:
     `matrix` has no more rows than columns. `noise` bounds the norm of each column's error.
     """
     spectrum = _peel(matrix, noise, count)
-    if _is_clear_of_noise(spectrum, noise) and not _mixes_relations(matrix, noise, spectrum, count):
+    if is_clear_of_noise(spectrum, noise) and not _mixes_relations(matrix, noise, spectrum, count):
         return spectrum
-    live = np.flatnonzero(noise > 1e-290 * noise.max())  # their ratios must stay in range
+    live = _live_columns(noise)
     spectrum = _peel_without_noise(matrix[:, live], noise[live], count)
     right = np.zeros((len(spectrum.values), len(noise)))
     right[:, live] = spectrum.right()
@@ -69,6 +70,41 @@ def decompose_balanced(matrix: Floats, noise: Floats) -> Spectrum:
     return Spectrum(left[:, kept], values[kept], right[kept] / units)
 
 
+def decompose_damped(
+    matrix: Floats, units: Floats, damping: float, count: int, empty: Floats | None
+) -> Spectrum:
+    """Likewise that of `matrix / units`, for a penalty whose root, `damping`, exceeds its noise.
+
+    LAPACK is the more accurate where large columns cancel, so it first makes those orthogonal.
+    Its rounding is kept off `empty`, a unit vector along which the columns have no part.
+    """
+    scaled = matrix / units
+    is_large = column_norms(scaled) > _LARGE_COLUMN * damping
+    left, values, turn = np.linalg.svd(scaled[:, is_large], full_matrices=False)
+    values[values < 2 * EPSILON * values.max(initial=0)] = 0
+    turned = np.hstack([left * values, scaled[:, ~is_large]])
+    if empty is not None:
+        turned -= np.outer(empty, empty @ turned)
+    spectrum = decompose(turned, arithmetic_noise(column_norms(turned), len(turned)), count)
+    right = np.empty((len(spectrum.values), len(units)))
+    along_large, right[:, ~is_large] = np.hsplit(spectrum.right(), [len(values)])
+    right[:, is_large] = along_large @ turn
+    return Spectrum(spectrum.left, spectrum.values, right / units)
+
+
+def column_relations(matrix: Floats, noise: Floats) -> tuple[Indices, Floats]:
+    """Independent columns, and `relations` such that `matrix[:, them] @ relations` is all of it."""
+    live = _live_columns(noise)
+    matrix = matrix[:, live]
+    signal, rank = _above_noise(matrix, noise[live])
+    basic, found = find_relations(
+        signal.right(rank), signal.values[:rank], column_norms(matrix), noise[live]
+    )
+    relations = np.zeros((rank, len(noise)))
+    relations[:, live] = found
+    return live[basic], relations
+
+
 def arithmetic_noise(norms: Floats, rows: int) -> Floats:
     """What factoring so many rows may leave in columns of these norms."""
     return norms * (8 * EPSILON * (sqrt(rows) + sqrt(len(norms))))
@@ -82,7 +118,7 @@ def column_norms(matrix: Floats) -> Floats:
     return norms
 
 
-def _is_clear_of_noise(spectrum: Spectrum, noise: Floats) -> bool:
+def is_clear_of_noise(spectrum: Spectrum, noise: Floats) -> bool:
     """Whether no errors of these sizes could bring a value down to 0."""
     if spectrum.values.min(initial=np.inf) > noise.max():
         return True
@@ -103,22 +139,30 @@ def _mixes_relations(matrix: Floats, noise: Floats, spectrum: Spectrum, count: i
     return bool(noise.max() / smallest > 1e-9 * (smallest / norms.max()))
 
 
-def _peel_without_noise(matrix: Floats, noise: Floats, count: int) -> Spectrum:
-    """Settle the rank first. In units of the noise, it is the number of values above 1."""
+def _live_columns(noise: Floats) -> Indices:
+    return np.flatnonzero(noise > 1e-290 * noise.max())  # their ratios must stay in range
+
+
+def _above_noise(matrix: Floats, noise: Floats) -> tuple[Spectrum, int]:
+    """The spectrum in units of the noise, and the rank: the number of its values above 1."""
     scaled = _peel(matrix / noise, np.ones(len(noise)), min(matrix.shape))
-    rank = int(np.count_nonzero(scaled.values > 1))
+    return scaled, int(np.count_nonzero(scaled.values > 1))
+
+
+def _peel_without_noise(matrix: Floats, noise: Floats, count: int) -> Spectrum:
+    """Settle the rank first."""
     if len(matrix) < len(noise):
+        scaled, rank = _above_noise(matrix, noise)
         signal = scaled.left[:, :rank]
         spectrum = _peel(signal.T @ matrix, noise, count)
         return spectrum._replace(left=signal @ spectrum.left)
-    inverse = scaled.right(rank) / scaled.values[:rank, None]
-    basic, relations = find_relations(inverse, column_norms(matrix), noise)
+    basic, relations = column_relations(matrix, noise)
     if np.abs(relations).max(initial=0) < _LARGE_RELATION:  # this keeps their zeros exact
         lower: Floats = np.linalg.cholesky(relations @ relations.T)
         axes = substitute(lower, relations)
     else:
         axes, lower = (factor.T for factor in np.linalg.qr(relations.T))
-    spectrum = _peel(matrix[:, basic] @ lower, noise[basic], min(count, rank))
+    spectrum = _peel(matrix[:, basic] @ lower, noise[basic], min(count, len(basic)))
     return Spectrum(spectrum.left, spectrum.values, spectrum.right() @ axes)
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fastml._core.centred import block_height, spans
+from fastml._core.centred import block_height, check_side, spans
 from fastml._core.parameters import (
     Seed,
     check_flag,
@@ -19,8 +19,8 @@ from fastml._core.validation import as_floats
 from fastml._core.warn import warn
 from fastml.exceptions import ConvergenceWarning
 from fastml.linear_model._base import LinearModel
-from fastml.linear_model._evidence import Evidence, Precision
-from fastml.linear_model._posterior import Spread
+from fastml.linear_model._evidence import Precision, maximise_evidence
+from fastml.linear_model._posterior import RelatedSpread, Spread, find_spread
 from fastml.linear_model._squares import Decomposition
 
 
@@ -83,7 +83,8 @@ class BayesianRidge(LinearModel):
     scores_: Floats
 
     _several_targets = False
-    _factors: tuple[Floats, Floats, float]  # those of a `Spread`
+    _factors: tuple[Any, ...]  # the fields of `_spread`, since a pickle holds only plain values
+    _has_relations = False
     _mean_row: Floats
     _least_variance: float  # that of a prediction at the mean row
 
@@ -122,18 +123,16 @@ class BayesianRidge(LinearModel):
         """Fit X of shape (rows, features) to y of shape (rows,). A weight counts as repeats."""
         max_iter = check_integer("max_iter", self.max_iter, minimum=1)
         tol = check_number("tol", self.tol, 0)
-        noise, noise_start = self._check_precision("alpha")
-        prior, prior_start = self._check_precision("lambda")
+        noise, prior = self._check_precision("alpha"), self._check_precision("lambda")
         keep_scores = check_flag("compute_score", self.compute_score)
         check_flag("copy_X", self.copy_X)
         data, _ = self._check_data(X, y, sample_weight)
         problem = Decomposition(data)
-        evidence = Evidence(problem, noise, prior)
-        best = evidence.maximise(noise_start, prior_start, max_iter, tol)
+        best = maximise_evidence(problem, noise, prior, max_iter, tol)
         if not best.converged and not (noise.fixed and prior.fixed):
             message = f"The precisions still move after max_iter={max_iter} updates. Raise it."
             warn(ConvergenceWarning(message))
-        deviations = evidence.deviations(best.noise, best.prior)
+        spread = find_spread(problem, best.noise, best.prior)
         mean_row = data.mean[: data.features]
         return self._set_model(
             X,
@@ -145,7 +144,8 @@ class BayesianRidge(LinearModel):
             X_offset_=mean_row.astype(data.rows.dtype),
             n_iter_=len(best.scores) - 1,
             scores_=np.array(best.scores if keep_scores else []),
-            _factors=(problem.spectrum.right(), deviations, best.prior**-0.5),
+            _factors=tuple(spread),
+            _has_relations=isinstance(spread, RelatedSpread),
             _mean_row=mean_row,
             _least_variance=(1 + data.centre / data.total_weight) / best.noise,
         )
@@ -154,7 +154,8 @@ class BayesianRidge(LinearModel):
     def sigma_(self) -> Floats:
         """The posterior covariance of the weights, formed anew at each use."""
         self._require_fit()
-        return Spread(*self._factors).covariance().astype(self.coef_.dtype, copy=False)
+        check_side(self.n_features_in_, "columns")
+        return self._spread.covariance().astype(self.coef_.dtype, copy=False)
 
     def predict(self, X: Data, return_std: bool = False) -> Any:
         """The mean of a new y at each row, and with `return_std` its standard deviation.
@@ -165,14 +166,14 @@ class BayesianRidge(LinearModel):
         mean = self._predict(rows, X)
         if not check_flag("return_std", return_std):
             return mean
-        variances = Spread(*self._factors).variances(rows, self._mean_row) + self._least_variance
+        variances = self._spread.variances(rows, self._mean_row) + self._least_variance
         return mean, np.sqrt(variances).astype(mean.dtype, copy=False)
 
     def sample_posterior(self, n: int = 1, random_state: Seed = None) -> Floats:
         """Independent draws of the weights, in an array of shape (n, features)."""
         self._require_fit()
         count, random = check_integer("n", n, minimum=1), check_random_state(random_state)
-        draws = Spread(*self._factors).draw(count, random)
+        draws = self._spread.departures(random.standard_normal((count, self.n_features_in_)))
         draws += self.coef_
         return draws.astype(self.coef_.dtype, copy=False)
 
@@ -195,8 +196,12 @@ class BayesianRidge(LinearModel):
                 moments.add(value)
         return Expectation(moments.mean, np.sqrt(moments.variance / (count - 1)))
 
-    def _check_precision(self, name: str) -> tuple[Precision, float | None]:
-        """What is known of "alpha" or "lambda", and where its search starts."""
+    @property
+    def _spread(self) -> Spread | RelatedSpread:
+        return (RelatedSpread if self._has_relations else Spread)(*self._factors)
+
+    def _check_precision(self, name: str) -> Precision:
+        """What is known of "alpha" or "lambda"."""
         shape, rate = (
             check_number(key, getattr(self, key), 0, 1e100) for key in (f"{name}_1", f"{name}_2")
         )
@@ -208,4 +213,4 @@ class BayesianRidge(LinearModel):
         )
         if start and fixed:
             raise ValueError(f"{name}_init has no effect beside {name}_fixed. Pass only one.")
-        return Precision(shape, rate, fixed), start or fixed
+        return Precision(shape, rate, fixed, start or fixed)

@@ -13,11 +13,12 @@ _ROUNDING = 1e-13  # huge weights never settle further than this share
 
 
 class Precision(NamedTuple):
-    """The Gamma prior on a precision, unless its value is `fixed`."""
+    """The Gamma prior on a precision, unless its value is `fixed`, and where its search starts."""
 
     shape: float
     rate: float
     fixed: float | None
+    start: float | None
 
     def update(self, count: float, square: float) -> float:
         """The best value, given so many normal terms with this sum of squares."""
@@ -36,72 +37,76 @@ class Ascent(NamedTuple):
     converged: bool
 
 
-class Evidence:
+def maximise_evidence(
+    problem: Decomposition, noise: Precision, prior: Precision, max_iter: int, tol: float
+) -> Ascent:
+    """Climb from the given precisions, or from the variance of y and a prior precision of 1."""
+    sizes = np.concatenate([problem.values, np.abs(problem.coordinates[:, 0]), problem.misfit])
+    if sizes.max() > _LARGEST:
+        raise ValueError(f"BayesianRidge needs X and y to vary by under {_LARGEST}. Rescale them.")
+    data = problem.data
+    y = data.targets[:, 0] - data.origin[-1]
+    variance = np.average((y - np.average(y, weights=data.weights)) ** 2, weights=data.weights)
+    start = noise.start or 1 / (variance or np.finfo(float).eps)
+    evidence = _Evidence(problem, noise, prior, max_iter, tol)
+    ascent = evidence.climb(start, prior.start or 1.0)
+    # A prior of 1 can hide a column whose unit calls for a huge weight, and nothing uphill from
+    # there reveals it. So also start from a prior that hides nothing, unless that would fit
+    # every row, where the evidence grows without bound.
+    weak = start * problem.values.min(initial=np.inf) ** 2
+    if prior.start is None and _WEAKEST < weak < 1 and len(problem.values) < data.freedom:
+        other = evidence.climb(start, weak)
+        if other.scores[-1] > ascent.scores[-1] + 1:
+            return other
+    return ascent
+
+
+class _Evidence:
     """The log probability of the targets, as a function of the two precisions."""
 
-    def __init__(self, problem: Decomposition, noise: Precision, prior: Precision) -> None:
+    def __init__(
+        self, problem: Decomposition, noise: Precision, prior: Precision, max_iter: int, tol: float
+    ) -> None:
         self._problem, self._noise, self._prior = problem, noise, prior
-        sizes = np.concatenate([problem.values, np.abs(problem.coordinates[:, 0]), problem.misfit])
-        if sizes.max() > _LARGEST:
-            raise ValueError(
-                f"BayesianRidge needs X and y to vary by under {_LARGEST}. Rescale them."
-            )
-        self._squares, self._coordinates = np.square(problem.values), problem.coordinates[:, 0]
+        self._max_iter, self._tol = max_iter, tol
         self._misfit_square, self._rows = problem.misfit[0] ** 2, problem.data.total_weight
+        self._alpha = 0.0  # that for which the spectrum was chosen
 
-    def maximise(
-        self, noise: float | None, prior: float | None, max_iter: int, tol: float
-    ) -> Ascent:
-        """Climb from the given precisions, or from the variance of y and a prior precision of 1."""
-        data = self._problem.data
-        y = data.targets[:, 0] - data.origin[-1]
-        variance = np.average((y - np.average(y, weights=data.weights)) ** 2, weights=data.weights)
-        noise = noise or 1 / (variance or np.finfo(float).eps)
-        ascent = self._climb(noise, prior or 1.0, max_iter, tol)
-        # A prior of 1 can hide a column whose unit calls for a huge weight, and nothing uphill from
-        # there reveals it. So also start from a prior that hides nothing, unless that would fit
-        # every row, where the evidence grows without bound.
-        weak = noise * self._squares.min(initial=np.inf)
-        if prior is None and _WEAKEST < weak < 1 and len(self._squares) < data.freedom:
-            other = self._climb(noise, weak, max_iter, tol)
-            if other.scores[-1] > ascent.scores[-1] + 1:
-                return other
-        return ascent
-
-    def _climb(self, noise: float, prior: float, max_iter: int, tol: float) -> Ascent:
+    def climb(self, noise: float, prior: float) -> Ascent:
         scores, previous, converged = [], None, False
         while True:
-            position, residual_square = self._fit(noise, prior)
+            if not self._alpha / 4 < prior / noise < self._alpha * 4:
+                self._choose_spectrum(prior / noise)
+            position, residual_square = self._fit(prior / noise)
             scores.append(self._score(noise, prior, position, residual_square))
-            if converged or len(scores) > max_iter:
+            if converged or len(scores) > self._max_iter:
                 return Ascent(noise, prior, scores, converged)
-            if previous is not None:
-                converged = self._has_settled(position, previous, noise, prior, tol)
-            previous = position
+            if previous is not None and previous[0] is self._spectrum:
+                converged = self._has_settled(position, position - previous[1], noise, prior)
+            previous = self._spectrum, position
             determined = float((self._squares / (self._squares + prior / noise)).sum())
             prior = self._prior.update(determined, float(position @ position))
             noise = self._noise.update(self._rows - determined, residual_square)
 
-    def _has_settled(
-        self, position: Floats, previous: Floats, noise: float, prior: float, tol: float
-    ) -> bool:
+    def _choose_spectrum(self, alpha: float) -> None:
+        """It is the same for every alpha, unless the columns' rounding adds to the penalty."""
+        self._alpha, self._spectrum = alpha, self._problem.spectrum_for(alpha)
+        self._squares = np.square(self._spectrum.values)
+        self._coordinates = self._problem.reduced.targets[:, 0] @ self._spectrum.left
+
+    def _has_settled(self, position: Floats, step: Floats, noise: float, prior: float) -> bool:
         """Whether the weights moved by under `tol`, both in their own units and relatively."""
-        step = position - previous
-        sizes = np.abs(position) + self.deviations(noise, prior)
-        if (np.abs(step) > tol * sizes).any():
+        deviations = (noise * self._squares + prior) ** -0.5
+        if (np.abs(step) > self._tol * (np.abs(position) + deviations)).any():
             return False
-        moved = np.abs(self._problem.spectrum.expand(step)).sum()
-        return bool(moved <= max(tol, _ROUNDING * np.abs(position).sum()))
+        moved = np.abs(self._spectrum.expand(step)).sum()
+        return bool(moved <= max(self._tol, _ROUNDING * np.abs(position).sum()))
 
-    def deviations(self, noise: float, prior: float) -> Floats:
-        """The posterior's standard deviations along the right vectors."""
-        return (noise * self._squares + prior) ** -0.5
-
-    def _fit(self, noise: float, prior: float) -> tuple[Floats, float]:
+    def _fit(self, alpha: float) -> tuple[Floats, float]:
         """The posterior mean along the right vectors, and its sum of squared residuals."""
-        scaled = self._coordinates / (self._squares + prior / noise)
-        shrunk = scaled * (prior / noise)
-        return scaled * self._problem.values, float(self._misfit_square + shrunk @ shrunk)
+        scaled = self._coordinates / (self._squares + alpha)
+        shrunk = scaled * alpha
+        return scaled * self._spectrum.values, float(self._misfit_square + shrunk @ shrunk)
 
     def _score(self, noise: float, prior: float, position: Floats, residual_square: float) -> float:
         deviance = (

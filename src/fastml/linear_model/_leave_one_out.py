@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._core.centred import Centred, block_height, spans
-from fastml._core.spectrum import EPSILON, column_norms
+from fastml._core.spectrum import EPSILON, Spectrum, column_norms
 from fastml._core.types import Array, Floats, Indices
 from fastml.linear_model._squares import Decomposition, residuals
 
@@ -40,36 +40,33 @@ class _Rows(NamedTuple):
 class _LeastSquares:
     """The fit without a penalty, along the directions that are `used`."""
 
-    def __init__(self, problem: Decomposition, alphas: Floats) -> None:
-        self.problem, self.data = problem, problem.data
+    def __init__(self, problem: Decomposition, spectrum: Spectrum, alphas: Floats) -> None:
+        self.data, self._left, self._targets = problem.data, spectrum.left, problem.reduced.targets
+        self.coordinates = self._left.T @ self._targets
         self.height = max(256, block_height(max(self.data.width, len(alphas))))
-        self.used = np.ones(len(problem.values), bool)
+        self.used = np.ones(len(spectrum.values), bool)
         if self.data.is_wide:  # it was not reduced, so the left vectors are its own
             return
-        self._to_basis = problem.spectrum.right().T / problem.values
-        cancelling = column_norms(self._to_basis * column_norms(problem.reduced.columns)[:, None])
-        self.used = (cancelling < _WEAK) | (problem.values > sqrt(alphas.min()))
+        self._to_basis = spectrum.right().T / spectrum.values
+        cancelling = column_norms(self._to_basis * problem.norms[:, None])
+        self.used = (cancelling < _WEAK) | (spectrum.values > sqrt(alphas.min()))
         if self.used.all():
-            self._coef = problem.least_squares
+            self._coef = problem.solve_with(spectrum, 0.0)
         else:
-            self._coef = self._to_basis[:, self.used] @ problem.coordinates[self.used]
+            self._coef = self._to_basis[:, self.used] @ self.coordinates[self.used]
 
     def blocks(self) -> Iterator[_Rows]:
         for span, basis, leftover in self._projections():
             used = basis if self.used.all() else basis[:, self.used]
-            leverage = np.einsum("ij,ij->i", used, used) + np.square(self.constant(span))
+            leverage = np.einsum("ij,ij->i", used, used) + np.square(self.data.constant[span])
             yield _Rows(np.arange(span.start, span.stop), basis, leftover, 1 - leverage)
 
-    def constant(self, rows: slice | Indices) -> Floats:
-        """These rows' part of the unit vector that the intercept fits."""
-        return self.data.roots[rows] * (self.data.centre / sqrt(self.data.total_weight))
-
     def _projections(self) -> Iterator[tuple[slice, Floats, Floats]]:
-        data, problem = self.data, self.problem
+        data = self.data
         if data.is_wide:
             for span in spans(data.count, self.height):
-                basis = problem.spectrum.left[span]
-                yield span, basis, problem.reduced.targets[span] - basis @ problem.coordinates
+                basis = self._left[span]
+                yield span, basis, self._targets[span] - basis @ self.coordinates
         else:
             for span, block in data.blocks(self.height):
                 yield span, block[:, : data.features] @ self._to_basis, residuals(block, self._coef)
@@ -77,10 +74,20 @@ class _LeastSquares:
 
 def leave_one_out(
     problem: Decomposition, alphas: Floats
+) -> Iterator[tuple[Indices, slice, slice, Floats]]:
+    """Some rows, targets and alphas, and their errors times the roots of the weights."""
+    together = len(alphas) if problem.withstands_errors(alphas.min()) else 1
+    for span in spans(len(alphas), together):
+        spectrum = problem.spectrum_for(alphas[span].min())
+        for rows, targets, errors in _errors(problem, spectrum, alphas[span]):
+            yield rows, targets, span, errors
+
+
+def _errors(
+    problem: Decomposition, spectrum: Spectrum, alphas: Floats
 ) -> Iterator[tuple[Indices, slice, Floats]]:
-    """Some rows, some targets, and their errors for each alpha, times the roots of the weights."""
-    fit = _LeastSquares(problem, alphas)
-    values, coordinates = problem.values[:, None], problem.coordinates
+    fit = _LeastSquares(problem, spectrum, alphas)
+    values, coordinates = spectrum.values[:, None], fit.coordinates
     damping = np.where(fit.used[:, None], alphas / values, -values) / (values + alphas / values)
     # The basis' own rounding adds to each slack, and must stay a small part of it.
     blur = 1e7 * EPSILON * (problem.reduced.condition or 1) * np.abs(damping).max(axis=0, initial=0)
@@ -129,10 +136,10 @@ def _measure_again(fit: _LeastSquares, tight: _Rows) -> _Rows:
     squares in the row's column of it, and that sum does not cancel.
     """
     slack, leftover = np.zeros_like(tight.slack), np.zeros_like(tight.residuals)
-    basis, constant = tight.basis * fit.used, fit.constant(tight.indices)
+    basis, constant = tight.basis * fit.used, fit.data.constant[tight.indices]
     for rows in fit.blocks():
         columns = (rows.indices[:, None] == tight.indices) - rows.basis @ basis.T
-        columns -= np.outer(fit.constant(rows.indices), constant)
+        columns -= np.outer(fit.data.constant[rows.indices], constant)
         slack += np.square(columns).sum(axis=0)
         leftover += columns.T @ rows.residuals
     is_real = slack > _NO_SLACK

@@ -1,53 +1,135 @@
-"""The Gaussian posterior over a linear model's weights."""
+"""The covariance of a linear model's weights, in factors, so that wide data needs no large square.
 
-from typing import NamedTuple
+The data reaches some directions, and the prior's variance remains along all the others.
+"""
+
+from math import sqrt
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from fastml._core.centred import check_side, shifted_blocks
-from fastml._core.parameters import Random
-from fastml._core.types import Floats
+from fastml._core.centred import shifted_blocks
+from fastml._core.cholesky import substitute
+from fastml._core.spectrum import EPSILON, column_relations
+from fastml._core.types import Floats, Indices
+from fastml.linear_model._squares import Decomposition
+
+_SLIGHT = 1e-6  # noise this far under the root of alpha leaves a `Spread` 8 digits
+_HOLDS = 1e-13  # a row keeps a relation if it misses it by under this share of its terms
 
 
 class Spread(NamedTuple):
-    """A covariance in factors, so that wide data never needs a matrix of features by features.
-
-    The standard deviation is `deviations` along the orthonormal rows of `axes`, and the prior's
-    along all the directions that the data does not reach.
-    """
+    """The weights times `units` have `deviations` along the orthonormal rows of `axes`."""
 
     axes: Floats
     deviations: Floats
     prior_deviation: float
+    units: Floats | float = 1.0
 
     def covariance(self) -> Floats:
-        features = self.axes.shape[1]
-        check_side(features, "columns")
-        scaled = self.axes * self.deviations[:, None]
-        covariance = scaled.T @ scaled
-        if len(self.axes) < features:
-            # Projecting twice squares the rounding, which could exceed a large column's variance.
-            covariance += (
-                self._unreached(self._unreached(np.eye(features)).T) * self.prior_deviation**2
-            )
+        rank, features = self.axes.shape
+        factor = self._factor()
+        covariance = factor.T @ factor
+        if rank < features:
+            covariance += self._unreached(self._unreached(np.eye(features)).T)
         return covariance
 
     def variances(self, rows: Floats, origin: Floats) -> Floats:
         """The variance of `(row - origin) @ weights`, for each row."""
-        variances = np.empty(len(rows))
+        variances, factor = np.empty(len(rows)), self._factor()
         for span, block in shifted_blocks(rows, origin):
-            variances[span] = np.square(block @ self.axes.T) @ np.square(self.deviations)
+            variances[span] = _squares(block @ factor.T)
             if len(self.axes) < len(origin):
-                variances[span] += np.square(self._unreached(block) * self.prior_deviation).sum(1)
+                rest = _across(block * (self.prior_deviation / self.units), self.axes)
+                if np.ndim(self.units):  # the block is then so large that one pass leaves too much
+                    rest = _across(rest, self.axes)
+                variances[span] += _squares(rest)
         return variances
 
-    def draw(self, count: int, random: Random) -> Floats:
-        """Departures of the weights from their mean, as rows."""
-        normal = random.standard_normal((count, self.axes.shape[1]))
-        draws: Floats = (normal @ self.axes.T * self.deviations) @ self.axes
+    def departures(self, normal: Floats) -> Floats:
+        """A draw of the weights less their mean, for each row of standard normal numbers."""
+        draws: Floats = normal @ self.axes.T @ self._factor()
         if len(self.axes) < normal.shape[1]:
-            draws += self._unreached(self._unreached(normal)) * self.prior_deviation
+            draws += self._unreached(_across(normal, self.axes))
         return draws
 
+    def _factor(self) -> Floats:
+        return self.axes * self.deviations[:, None] / self.units
+
     def _unreached(self, rows: Floats) -> Floats:
-        return rows - (rows @ self.axes.T) @ self.axes
+        return _across(rows, self.axes) * (self.prior_deviation / self.units)
+
+
+class RelatedSpread(NamedTuple):
+    """The same for dependent columns so large that the rounding of `Spread.axes` would show.
+
+    X is `X[:, basic] @ relations`, so the data sees only `relations @ weights`. The zeros of the
+    relations are exact, and keep the prior's variance away from the columns that they leave out.
+    """
+
+    basic: Indices
+    relations: Floats
+    axes: Floats  # orthonormal rows with the same span
+    inverse: Floats  # the relations' pseudo-inverse, transposed
+    root: Floats  # `root.T @ root` is the covariance of what the data sees
+    prior_deviation: float
+    errors: Floats  # of a centred value, in each column
+
+    @classmethod
+    def of(cls, problem: Decomposition, noise: float, prior: float) -> Self:
+        data, columns = problem.data, problem.reduced.columns
+        basic, relations = column_relations(columns, problem.noise)
+        lower = np.linalg.cholesky(relations @ relations.T)
+        axes, identity = substitute(lower, relations), np.eye(len(basic))
+        stack = [sqrt(noise) * columns[:, basic], sqrt(prior) * substitute(lower, identity)]
+        root = substitute(np.transpose(np.linalg.qr(np.vstack(stack), mode="r")), identity)
+        errors = problem.noise / sqrt(data.total_weight)
+        errors += EPSILON * np.abs(data.mean[: data.features])
+        inverse = substitute(lower, axes, transposed=True)
+        return cls(basic, relations, axes, inverse, root, prior**-0.5, errors)
+
+    def covariance(self) -> Floats:
+        factor, identity = self.root @ self.inverse, np.eye(len(self.errors))
+        return factor.T @ factor + self._unreached(self._unreached(identity).T)
+
+    def variances(self, rows: Floats, origin: Floats) -> Floats:
+        variances = np.empty(len(rows))
+        for span, block in shifted_blocks(rows, origin):
+            seen, errors = block[:, self.basic], _HOLDS * np.abs(block) + self.errors
+            block -= seen @ self.relations
+            block[np.abs(block) <= errors + errors[:, self.basic] @ np.abs(self.relations)] = 0
+            variances[span] = _squares((seen + block @ self.inverse.T) @ self.root.T)
+            variances[span] += _squares(self._unreached(block))
+        return variances
+
+    def departures(self, normal: Floats) -> Floats:
+        return normal @ self.axes.T @ self.root @ self.inverse + self._unreached(normal)
+
+    def _unreached(self, rows: Floats) -> Floats:
+        rest = _across(rows, self.axes) * self.prior_deviation
+        rest[:, self.basic] = 0  # the relations give these entries to their own last digits
+        rest[:, self.basic] = -(rest @ self.relations.T)
+        return rest
+
+
+def find_spread(problem: Decomposition, noise: float, prior: float) -> Spread | RelatedSpread:
+    """That of the posterior, given the precisions of the noise and of the prior."""
+    alpha = prior / noise
+    spectrum = problem.spectrum_for(alpha)
+    deviations = (noise * np.square(spectrum.values) + prior) ** -0.5
+    if spectrum is not problem.spectrum:
+        units = problem.units(alpha)
+        return Spread(spectrum.right() * units, deviations, prior**-0.5, units)
+    if len(deviations) == problem.data.features or problem.noise.max() <= _SLIGHT * sqrt(alpha):
+        return Spread(spectrum.right(), deviations, prior**-0.5)
+    return RelatedSpread.of(problem, noise, prior)
+
+
+def _across(rows: Floats, axes: Floats) -> Floats:
+    """What is left of the rows without their parts along these orthonormal axes."""
+    return rows - (rows @ axes.T) @ axes
+
+
+def _squares(rows: Floats) -> Floats:
+    squares: Floats = np.einsum("ij,ij->i", rows, rows)
+    return squares

@@ -122,10 +122,10 @@ class RidgeCV(LinearModel):
         keep = self.store_cv_results or scorer is not None
         errors = np.empty((data.count if keep else 0, targets, len(alphas)))
         squares = np.zeros(errors.shape[1:])
-        for rows, span, block in leave_one_out(problem, alphas):
-            squares[span] += np.einsum("ijk,ijk->jk", block, block)
+        for rows, some_targets, some_alphas, block in leave_one_out(problem, alphas):
+            squares[some_targets, some_alphas] += np.einsum("ijk,ijk->jk", block, block)
             if keep:
-                errors[rows, span] = block
+                errors[rows, some_targets, some_alphas] = block
         choices = np.split(np.arange(targets), targets if self.alpha_per_target else 1)
         if scorer is None:
             scores = [-squares[choice].mean(axis=0) / data.count for choice in choices]

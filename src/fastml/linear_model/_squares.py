@@ -1,6 +1,7 @@
 """Solvers of |y - Xw|² + alpha |w|². Weights come as a column for each target."""
 
 from collections.abc import Callable
+from math import sqrt
 
 import numpy as np
 
@@ -14,12 +15,15 @@ from fastml._core.spectrum import (
     column_norms,
     decompose,
     decompose_balanced,
+    decompose_damped,
+    is_clear_of_noise,
 )
-from fastml._core.types import Array, Floats
+from fastml._core.types import Floats
 
 _GOOD_CONDITION = 100  # below this, cross-products lose under a digit more than QR does
 _REFINABLE_CONDITION = 1e9  # one step of refinement squares an error of 1e-7
-_WORSE_FIT, _RUINED_FIT = 1e-3, 0.1  # errors of the fitted values, as shares of the targets' norm
+_WORSE_FIT = 1e-3  # a rise in the residuals' norm that counts, as a share of the targets' norm
+_MARGIN = 30  # a direction this far above its bound on errors is fitted to about 1%
 
 
 class Decomposition:
@@ -38,52 +42,59 @@ class Decomposition:
             # The cap keeps a column that varies only in its last bits, as 1e15 + (0, 2) does.
             noise += np.minimum(np.finfo(data.rows.dtype).eps * sizes, norms / 100)
         self.spectrum = decompose(self.reduced.columns, noise, data.largest_rank)
-        self.values, self._noise = self.spectrum.values, noise
+        self.values, self.norms, self.noise = self.spectrum.values, norms, noise
         self.coordinates = self.spectrum.left.T @ self.reduced.targets
+        self._has_full_rank = len(self.values) == np.count_nonzero(noise)
+        self._rounding = np.finfo(data.rows.dtype).eps * norms
 
     def solve(self, alpha: Floats | float) -> Floats:
         """The weights for one alpha, or one for each target. Of equal fits, the smallest."""
-        if self._has_full_rank:
-            return self._solve(self.spectrum, alpha)
-        if not np.any(alpha):
-            return self._solve(self.unpenalised, 0.0)
-        coef, penalised = self._solve(self.spectrum, alpha), np.greater(alpha, 0)
-        if (self._strays(coef, alpha, _RUINED_FIT) & penalised).any():
-            raise ValueError(
-                "The columns of X nearly depend on each other, and differ too much in size for "
-                "this penalty. Scale them first, as StandardScaler does."
-            )
-        return coef if penalised.all() else np.where(penalised, coef, self.least_squares)
+        if self.withstands_errors(float(np.min(alpha))):
+            return self.solve_with(self.spectrum, alpha)
+        coef = np.zeros((self.data.features, self.data.targets.shape[1]))
+        for value in np.unique(alpha):
+            spectrum = self.spectrum_for(value) if value else self.unpenalised
+            np.copyto(coef, self.solve_with(spectrum, value), where=alpha == value)
+        return coef
+
+    def withstands_errors(self, alpha: float) -> bool:
+        """Whether the weights that `spectrum` gives for this alpha fit as well as it promises.
+
+        They are rounded to the type of X, and they meet the noise that a lower rank left out. If
+        columns of very different sizes nearly depend on each other, as high powers do, they are
+        large enough for either to ruin the fit.
+        """
+        errors = self._rounding if self._has_full_rank else self._rounding + self.noise
+        damped = self.spectrum._replace(values=np.hypot(self.values, sqrt(alpha)))
+        return is_clear_of_noise(damped, _MARGIN * errors)
+
+    def spectrum_for(self, alpha: float) -> Spectrum:
+        """`spectrum`, or if need be one that adds each column's squared error to its penalty."""
+        if self.withstands_errors(alpha):
+            return self.spectrum
+        data, units = self.data, self.units(alpha)
+        empty = data.constant if data.is_wide else None
+        return decompose_damped(self.reduced.columns, units, sqrt(alpha), data.largest_rank, empty)
+
+    def units(self, alpha: float) -> Floats:
+        """The root of each column's penalty over alpha, once its squared error is added."""
+        return np.hypot(1, (self._rounding + self.noise) / sqrt(alpha))
 
     @cached_property
     def unpenalised(self) -> Spectrum:
-        """The spectrum that gives the weights for an alpha of 0.
-
-        Where columns of very different sizes nearly depend on each other, as high powers do, the
-        smallest weights let large columns stand in for small ones, and their noise ruins the fit.
-        """
-        if self._has_full_rank:
+        """That for an alpha of 0: `spectrum`, unless weights in units of the noise fit better."""
+        if self._has_full_rank or self.withstands_errors(0):
             return self.spectrum
-        (columns, targets, _), smallest = self.reduced, self._solve(self.spectrum, 0.0)
-        if not self._strays(smallest, 0.0, _WORSE_FIT).any():
-            return self.spectrum
-        balanced = decompose_balanced(columns, self._noise)
-        allowed = column_norms(targets - columns @ self._solve(balanced, 0.0))
-        allowed += _WORSE_FIT * column_norms(targets)
-        is_as_good = (column_norms(targets - columns @ smallest) <= allowed).all()
-        return self.spectrum if is_as_good else balanced
+        columns, targets, _ = self.reduced
+        balanced = decompose_balanced(columns, self.noise)
+        plain_misfit, balanced_misfit = (
+            column_norms(targets - columns @ self.solve_with(spectrum, 0.0))
+            for spectrum in (self.spectrum, balanced)
+        )
+        is_as_good = plain_misfit <= balanced_misfit + _WORSE_FIT * column_norms(targets)
+        return self.spectrum if is_as_good.all() else balanced
 
-    @property
-    def _has_full_rank(self) -> bool:
-        return bool(len(self.values) == np.count_nonzero(self._noise))
-
-    def _strays(self, coef: Floats, alpha: Floats | float, share: float) -> Array:
-        """For each target, whether the fit is off the spectrum's by this share of its norm."""
-        (columns, targets, _), values = self.reduced, self.values[:, None]
-        promised = self.spectrum.left @ (self.coordinates * (values / (values + alpha / values)))
-        return ~(column_norms(columns @ coef - promised) <= share * column_norms(targets))
-
-    def _solve(self, spectrum: Spectrum, alpha: Floats | float) -> Floats:
+    def solve_with(self, spectrum: Spectrum, alpha: Floats | float) -> Floats:
         columns, targets, condition = self.reduced
         values = spectrum.values[:, None]
         penalty = alpha / values
@@ -94,7 +105,7 @@ class Decomposition:
             step = (misfit - penalty * position) / (values + penalty)
             position += step
             coef += spectrum.expand(step)
-        if condition is not None:
+        if condition is not None and spectrum is self.spectrum:
             _refine(self.data, coef, alpha, condition, lambda g: self._newton_step(g, alpha))
         return coef
 
@@ -104,7 +115,7 @@ class Decomposition:
 
     @cached_property
     def least_squares(self) -> Floats:
-        return self.solve(0.0)
+        return self.solve_with(self.unpenalised, 0.0)
 
     @cached_property
     def misfit(self) -> Floats:
@@ -151,10 +162,9 @@ def _solve_wide(data: Centred, alpha: float) -> Floats | None:
     columns, targets = np.hsplit(data.whole(), [data.features])
     with np.errstate(all="ignore"):
         gram = columns @ columns.T
-        if data.centre:
-            # Centring empties one direction, which would spoil the condition. The targets have no
-            # part along it, so filling it changes nothing else.
-            gram += np.outer(data.roots * (gram.diagonal().mean() / data.total_weight), data.roots)
+        # Centring empties one direction, which would spoil the condition. The targets have no part
+        # along it, so filling it changes nothing else.
+        gram += np.outer(data.constant * gram.diagonal().mean(), data.constant)
     cholesky = Cholesky.of(gram, WORST_CONDITION, alpha)
     return None if cholesky is None else columns.T @ cholesky.solve(targets)
 

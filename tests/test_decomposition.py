@@ -82,6 +82,30 @@ def test_float32_is_accurate_at_every_condition(gap):
     assert_allclose(PCA().fit(X).singular_values_, expected, rtol=5e-5)
 
 
+@pytest.mark.parametrize("gap", [3, 0.5, 0.1, 1e-4])
+@pytest.mark.parametrize("wanted", [3, 0.9])
+def test_wide_float32_is_accurate_at_every_condition(gap, wanted, rng):
+    X = np.float32(100 + rng.standard_normal((40, 1)) + gap * rng.standard_normal((40, 3000)))
+    _, values, axes = np.linalg.svd(X - X.mean(axis=0, dtype=float), full_matrices=False)
+    pca = PCA(wanted).fit(X)
+    count = pca.n_components_
+    assert_allclose(pca.singular_values_, values[:count], rtol=5e-6)
+    assert_allclose(np.abs(pca.components_ @ axes[:count].T), np.eye(count), atol=2e-4)
+    assert_allclose(pca.noise_variance_, np.mean(values[count:] ** 2) / 39, rtol=1e-4)
+
+
+@pytest.mark.parametrize("columns", [3, 40])
+def test_scores_and_points_do_not_depend_on_the_layout(columns, rng):
+    X = rng.normal(3, 1, (100, columns))
+    ours, theirs = PCA(2).fit(X), sklearn.decomposition.PCA(2, svd_solver="full").fit(X)
+    assert_allclose(ours.score_samples(X), theirs.score_samples(X))
+    assert_array_equal(ours.score_samples(np.asfortranarray(X)), ours.score_samples(X))
+    assert_allclose(ours.inverse_transform(X[:, :2]), theirs.inverse_transform(X[:, :2]))
+    X[7, 1] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 7, column 1"):
+        ours.score(np.asfortranarray(X))
+
+
 @pytest.mark.parametrize(("unit", "dtype"), [(1e200, "f8"), (1e-200, "f8"), (1e25, "f4")])
 @pytest.mark.parametrize("shape", [(40, 30), (30, 40)])
 @pytest.mark.parametrize("solver", ["auto", "randomized"])

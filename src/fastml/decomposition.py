@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastml._core.base import Transformer
-from fastml._core.centred import Centred, check_side, shifted_blocks
+from fastml._core.centred import Centred, check_side, row_squares, shifted_blocks
 from fastml._core.components import Components, exact_components, random_components
 from fastml._core.parameters import (
     Seed,
@@ -143,9 +143,17 @@ class PCA(Transformer):
                 f"X has {scores.shape[1]} columns, but must have one for each of the "
                 f"{self.n_components_} components."
             )
-        rows: Floats = (scores * self._deviations() if self.whiten else scores) @ self.components_
-        rows += self._lost
-        rows += self.mean_
+        if self.whiten:
+            scores = scores * self._deviations()
+        if 4 * (self.n_components_ + 2) < min(len(scores), self.n_features_in_):
+            # Two more terms in the product cost less than two more passes over its result.
+            ones = np.ones((len(scores), 2), scores.dtype)
+            terms = np.vstack([self.components_, self._lost, self.mean_])
+            rows: Floats = np.hstack([scores, ones]) @ terms
+        else:
+            rows = np.dot(scores, self.components_)
+            rows += self._lost
+            rows += self.mean_
         return rows
 
     def get_covariance(self) -> Floats:
@@ -159,20 +167,21 @@ class PCA(Transformer):
 
     def score_samples(self, X: Data) -> Floats:
         """The log density of each row under the Gaussian with `mean_` and `get_covariance()`."""
-        rows = self._check_new_rows(X)
+        rows = self._check_new_rows(X, finite=False, columns=True)
         along, across = self._precisions()
         distances: Floats = np.empty(len(rows), np.result_type(rows, along))
         with np.errstate(over="ignore", invalid="ignore"):
             for span, block in shifted_blocks(rows, self.mean_):
                 block -= self._lost
-                scores = block @ self.components_.T
-                block -= scores @ self.components_
-                distances[span] = np.square(scores) @ along + np.vecdot(block, block) * across
+                scores = self.components_ @ block.T
+                block -= _product_like(block, scores.T, self.components_)
+                distances[span] = np.dot(along, np.square(scores)) + row_squares(block) * across
         others = [across] * (self.n_features_in_ - self.n_components_)
         log_scale = float(np.log(np.append(along, others) / (2 * np.pi)).sum())
         distances -= log_scale
         distances /= -2
         if not np.isfinite(distances).all():
+            check_rows(rows, source=X)
             raise ValueError(f"The squares of X are outside the range of {rows.dtype}. Rescale it.")
         return distances
 
@@ -219,6 +228,12 @@ class PCA(Transformer):
 
     def _output_names(self, names: list[str]) -> list[str]:
         return self._numbered_names(self.n_components_)
+
+
+def _product_like(block: Floats, left: Floats, right: Floats) -> Floats:
+    """`left @ right`, laid out as `block` is. `np.dot` is the quicker for a single term."""
+    product: Floats = np.dot(left, right) if block.flags.c_contiguous else np.dot(right.T, left.T).T
+    return product
 
 
 def _check_wanted(wanted: Any, most: int) -> int | float:

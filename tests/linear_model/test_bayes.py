@@ -58,6 +58,16 @@ def test_the_posterior_is_exact_for_dependent_columns_of_any_size(rows, columns,
     assert_allclose(model.predict(new, return_std=True)[1] ** 2, variances, rtol=1e-7)
 
 
+@pytest.mark.parametrize("gap", [1, 0.1, 1e-4])
+@pytest.mark.parametrize("reach", [1, 1e25])
+def test_float32_deviations_are_accurate_at_every_condition(gap, reach, rng):
+    X = np.float32(100 + rng.standard_normal((12, 1)) + gap * rng.standard_normal((12, 5)))
+    y, new = rng.standard_normal(12), X * np.float32(reach)
+    model = BayesianRidge(alpha_fixed=1, lambda_fixed=1e-9).fit(X, y)
+    expected = np.sqrt(rational.Fit(X, y, 1e-9).leverages(new) + 1 + 1 / 12)
+    assert_allclose(model.predict(new, return_std=True)[1], expected, rtol=5e-6)
+
+
 def test_the_leverages_of_high_powers_add_up_to_fewer_than_the_columns():
     x = np.random.default_rng(0).uniform(0, 10, (300, 1))
     X = x ** np.arange(40)

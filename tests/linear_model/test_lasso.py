@@ -111,6 +111,12 @@ def test_no_penalty_leaves_dependent_columns_small_weights(copies):
     assert np.abs(model.coef_).sum() < 10
 
 
+def test_float32_weights_are_not_too_large_to_predict_with(rng):
+    x = rng.uniform(0, 10, (60, 1))
+    X, y = np.float32(x ** np.arange(25)), np.sin(x[:, 0]) + rng.standard_normal(60) / 10
+    assert np.std(Lasso(1e-6).fit(X, y).predict(X) - y) < 0.11
+
+
 def test_running_out_of_sweeps_warns():
     X, y = sparse_problem(100, 60)
     with pytest.warns(ConvergenceWarning, match="did not converge in max_iter=2 sweeps") as caught:

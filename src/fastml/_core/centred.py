@@ -230,6 +230,11 @@ def shifted_blocks(rows: Floats, origin: Floats) -> Iterator[tuple[slice, Floats
         yield span, np.subtract(rows[span], origin, out=buffer[: span.stop - span.start])
 
 
+def row_squares(rows: Floats) -> Floats:
+    squares: Floats = np.einsum("ij,ij->i", rows, rows)
+    return squares
+
+
 def spans(count: int, height: int) -> Iterator[slice]:
     return (slice(start, min(start + height, count)) for start in range(0, count, height))
 

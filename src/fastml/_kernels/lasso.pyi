@@ -24,5 +24,8 @@ class Descent:
     def solve(self, penalty: float, tolerance: float, most_sweeps: int) -> tuple[float, int]:
         """Sweep until the duality gap is within `tolerance`. Returns the gap and the sweeps."""
 
-    def doubt(self, penalty: float) -> float:
-        """How much of the objective rounding may have hidden from the latest gap."""
+    def doubt(self, penalty: float, epsilon: float) -> float:
+        """What rounding may hide from the latest gap, plus the cost of rounding the weights.
+
+        `epsilon` is that of the type to which they will be rounded.
+        """

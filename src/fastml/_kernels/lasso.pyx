@@ -111,15 +111,20 @@ cdef class Descent:
                 complete = self.choose_working_set(penalty)
         return gap, self.sweeps
 
-    def doubt(self, real penalty):
+    def doubt(self, real penalty, real epsilon):
         cdef real objective = self.residual_square / 2 + self.rounding**2 / (4 * EPSILON)
-        cdef real error = 0
+        cdef real largest_square = 0
+        cdef real lost = 0
+        cdef real weight, error
         cdef Py_ssize_t feature
         for feature in range(self.features):
-            objective += penalty * fabs(self.now.weights[feature])
-            error = max(error, self.error(feature))
-        # The best weights' penalty is within the objective, and errors change it by this share.
-        return objective * (error / penalty if error < penalty else 1)
+            weight = self.now.weights[feature]
+            objective += penalty * fabs(weight)
+            lost += (epsilon * weight) ** 2 * self.squares[feature]
+            largest_square = max(largest_square, self.squares[feature])
+        # The best weights' penalty is within the objective, and the error acts as a change of it.
+        error = self.rounding * sqrt(largest_square)
+        return lost + objective * (error / penalty if error < penalty else 1)
 
     cdef real measure(self, real penalty) except? -1 nogil:
         """Form the state afresh, free of the rounding that has built up, and return the gap."""

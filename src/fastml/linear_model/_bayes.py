@@ -162,12 +162,13 @@ class BayesianRidge(LinearModel):
 
         That includes the noise, whose variance is `1 / alpha_`, and the doubt in the intercept.
         """
-        rows = self._check_new_rows(X)
+        rows = self._check_new_rows(X, finite=False, columns=True)
         mean = self._predict(rows, X)
         if not check_flag("return_std", return_std):
             return mean
-        variances = self._spread.variances(rows, self._mean_row) + self._least_variance
-        return mean, np.sqrt(variances).astype(mean.dtype, copy=False)
+        variances = self._spread.variances(rows, self._mean_row)
+        variances += self._least_variance
+        return mean, np.sqrt(variances, out=variances).astype(mean.dtype, copy=False)
 
     def sample_posterior(self, n: int = 1, random_state: Seed = None) -> Floats:
         """Independent draws of the weights, in an array of shape (n, features)."""

@@ -105,8 +105,7 @@ class LassoProblem:
             penalty = min(float(alphas[step]) * weight, 1e300)  # infinity times 0 would be NaN
             gaps[step], sweeps[step] = descent.solve(penalty, tolerance, stopping.max_iter)
             coefs[step] = coef
-            doubt = descent.doubt(penalty) + np.square(epsilon * coef) @ self._column_squares
-            if doubt > max(tolerance, _HARMLESS * target_square):
+            if descent.doubt(penalty, epsilon) > max(tolerance, _HARMLESS * target_square):
                 columns, targets = self._reduced[:2]
                 coefs[step], gaps[step] = finish(
                     columns,

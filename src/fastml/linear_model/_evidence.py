@@ -22,9 +22,8 @@ class Precision(NamedTuple):
 
     def update(self, count: float, square: float) -> float:
         """The best value, given so many normal terms with this sum of squares."""
-        return self.fixed or max(count + 2 * self.shape, 1e-300) / max(
-            square + 2 * self.rate, 1e-150
-        )
+        count, square = count + 2 * self.shape, square + 2 * self.rate
+        return self.fixed or max(count, 1e-300) / max(square, 1e-150)
 
     def log_density(self, value: float) -> float:
         return 0.0 if self.fixed else float(self.shape * np.log(value) - self.rate * value)
@@ -70,29 +69,32 @@ class _Evidence:
         self._problem, self._noise, self._prior = problem, noise, prior
         self._max_iter, self._tol = max_iter, tol
         self._misfit_square, self._rows = problem.misfit[0] ** 2, problem.data.total_weight
-        self._alpha = 0.0  # that for which the spectrum was chosen
+        self._alpha, self._spectrum = 0.0, problem.spectrum  # the alpha for which that was chosen
 
     def climb(self, noise: float, prior: float) -> Ascent:
         scores, previous, converged = [], None, False
         while True:
-            if not self._alpha / 4 < prior / noise < self._alpha * 4:
-                self._choose_spectrum(prior / noise)
+            if self._follow(prior / noise):
+                previous = None  # it lies along other vectors
             position, residual_square = self._fit(prior / noise)
             scores.append(self._score(noise, prior, position, residual_square))
             if converged or len(scores) > self._max_iter:
                 return Ascent(noise, prior, scores, converged)
-            if previous is not None and previous[0] is self._spectrum:
-                converged = self._has_settled(position, position - previous[1], noise, prior)
-            previous = self._spectrum, position
+            if previous is not None:
+                converged = self._has_settled(position, position - previous, noise, prior)
+            previous = position
             determined = float((self._squares / (self._squares + prior / noise)).sum())
             prior = self._prior.update(determined, float(position @ position))
             noise = self._noise.update(self._rows - determined, residual_square)
 
-    def _choose_spectrum(self, alpha: float) -> None:
-        """It is the same for every alpha, unless the columns' rounding adds to the penalty."""
-        self._alpha, self._spectrum = alpha, self._problem.spectrum_for(alpha)
-        self._squares = np.square(self._spectrum.values)
-        self._coordinates = self._problem.reduced.targets[:, 0] @ self._spectrum.left
+    def _follow(self, alpha: float) -> bool:
+        """Keep to the spectrum for about this alpha. Returns whether that is a new one."""
+        if self._alpha / 4 < alpha < self._alpha * 4:
+            return False
+        old, new = self._spectrum, self._problem.spectrum_for(alpha)
+        self._alpha, self._spectrum, self._squares = alpha, new, np.square(new.values)
+        self._coordinates = self._problem.reduced.targets[:, 0] @ new.left
+        return new is not old
 
     def _has_settled(self, position: Floats, step: Floats, noise: float, prior: float) -> bool:
         """Whether the weights moved by under `tol`, both in their own units and relatively."""

@@ -8,13 +8,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fastml._core.centred import shifted_blocks
+from fastml._core.centred import row_squares, shifted_blocks
 from fastml._core.cholesky import substitute
 from fastml._core.spectrum import EPSILON, column_relations
 from fastml._core.types import Floats, Indices
 from fastml.linear_model._squares import Decomposition
 
 _SLIGHT = 1e-6  # noise this far under the root of alpha leaves a `Spread` 8 digits
+_INFLATION = 1e3  # of a weight's variance by the others; its root is the cancellation
 _HOLDS = 1e-13  # a row keeps a relation if it misses it by under this share of its terms
 
 
@@ -36,15 +37,13 @@ class Spread(NamedTuple):
 
     def variances(self, rows: Floats, origin: Floats) -> Floats:
         """The variance of `(row - origin) @ weights`, for each row."""
-        variances, factor = np.empty(len(rows)), self._factor()
-        for span, block in shifted_blocks(rows, origin):
-            variances[span] = _squares(block @ factor.T)
-            if len(self.axes) < len(origin):
-                rest = _across(block * (self.prior_deviation / self.units), self.axes)
-                if np.ndim(self.units):  # the block is then so large that one pass leaves too much
-                    rest = _across(rest, self.axes)
-                variances[span] += _squares(rest)
-        return variances
+        factor = self._factor()
+        if rows.dtype == np.float32 and len(rows) > len(factor) and self._suits_float32(factor):
+            with np.errstate(over="ignore", invalid="ignore"):
+                variances = self._variances(rows, origin, factor.astype(np.float32))
+            if np.isfinite(variances).all():
+                return variances
+        return self._variances(rows, origin, factor)
 
     def departures(self, normal: Floats) -> Floats:
         """A draw of the weights less their mean, for each row of standard normal numbers."""
@@ -53,8 +52,30 @@ class Spread(NamedTuple):
             draws += self._unreached(_across(normal, self.axes))
         return draws
 
+    def _variances(self, rows: Floats, origin: Floats, factor: Floats) -> Floats:
+        variances, rounded = np.empty(len(rows)), origin.astype(factor.dtype)
+        for span, block in shifted_blocks(rows, rounded):
+            if factor.dtype != origin.dtype:
+                block -= (origin - rounded).astype(factor.dtype)
+            variances[span] = row_squares(np.dot(factor, block.T).T)
+            if len(self.axes) < len(origin):
+                rest = _across(block * (self.prior_deviation / self.units), self.axes)
+                if np.ndim(self.units):  # the block is then so large that one pass leaves too much
+                    rest = _across(rest, self.axes)
+                variances[span] += row_squares(rest)
+        return variances
+
     def _factor(self) -> Floats:
         return self.axes * self.deviations[:, None] / self.units
+
+    def _suits_float32(self, factor: Floats) -> bool:
+        """Whether products with `factor` stay in range, and cancel too little to lose 2 digits."""
+        if len(factor) < factor.shape[1] or np.ndim(self.units):
+            return False
+        if not 1e-15 < self.deviations.min() <= self.deviations.max() < 1e15:
+            return False
+        precisions = self.deviations**-2 @ np.square(self.axes)
+        return bool((row_squares(factor.T) * precisions).max() < _INFLATION)
 
     def _unreached(self, rows: Floats) -> Floats:
         return _across(rows, self.axes) * (self.prior_deviation / self.units)
@@ -98,8 +119,8 @@ class RelatedSpread(NamedTuple):
             seen, errors = block[:, self.basic], _HOLDS * np.abs(block) + self.errors
             block -= seen @ self.relations
             block[np.abs(block) <= errors + errors[:, self.basic] @ np.abs(self.relations)] = 0
-            variances[span] = _squares((seen + block @ self.inverse.T) @ self.root.T)
-            variances[span] += _squares(self._unreached(block))
+            variances[span] = row_squares((seen + block @ self.inverse.T) @ self.root.T)
+            variances[span] += row_squares(self._unreached(block))
         return variances
 
     def departures(self, normal: Floats) -> Floats:
@@ -128,8 +149,3 @@ def find_spread(problem: Decomposition, noise: float, prior: float) -> Spread | 
 def _across(rows: Floats, axes: Floats) -> Floats:
     """What is left of the rows without their parts along these orthonormal axes."""
     return rows - (rows @ axes.T) @ axes
-
-
-def _squares(rows: Floats) -> Floats:
-    squares: Floats = np.einsum("ij,ij->i", rows, rows)
-    return squares

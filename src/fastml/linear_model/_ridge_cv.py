@@ -88,12 +88,12 @@ class RidgeCV(LinearModel):
         data, is_table = self._check_data(X, y, sample_weight)
         kept = {}
         if self.cv is None:
-            problem = _check_leave_one_out(data, alphas)
+            _check_leave_one_out(data, alphas)
+            problem = Decomposition(data, leverages=True)
             scores, results = self._score_rows(problem, alphas, scorer)
             if self.store_cv_results:
-                kept["cv_results_"] = (results if is_table else results[:, 0]).astype(
-                    data.rows.dtype
-                )
+                results = results if is_table else results[:, 0]
+                kept["cv_results_"] = results.astype(data.rows.dtype)
         else:
             splits = checked_splits(check_cv(self.cv), X, y, groups)
             by_fold = [_score_fold(data, train, test, alphas, scorer) for train, test in splits]
@@ -149,12 +149,11 @@ class _Echo(Regressor):
         return X
 
 
-def _check_leave_one_out(data: Centred, alphas: Floats) -> Decomposition:
+def _check_leave_one_out(data: Centred, alphas: Floats) -> None:
     if not alphas.all():
         raise ValueError("alphas must be above 0 to leave one out. Drop the 0, or pass cv=5.")
     if not data.freedom:
         raise ValueError("Leaving one out needs 2 rows with some weight, but X has 1 sample.")
-    return Decomposition(data, leverages=True)
 
 
 def _score_fold(

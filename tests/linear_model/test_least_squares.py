@@ -194,6 +194,14 @@ BASES = {
 }
 
 
+def test_the_smallest_weights_must_still_fit_once_rounded_to_float32():
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        X = np.float32(rng.random((8, 1)) ** np.arange(30) * 10 ** rng.uniform(-10, 10, 30))
+        y = rng.standard_normal(8)
+        assert np.std(LinearRegression().fit(X, y).predict(X) - y) < np.std(y)
+
+
 @pytest.mark.parametrize("basis", BASES)
 @pytest.mark.parametrize("seed", range(3))
 def test_nearly_dependent_columns_of_all_sizes_still_fit(basis, seed):

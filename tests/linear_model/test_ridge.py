@@ -52,6 +52,13 @@ def test_agrees_with_scikit_learn_on_several_targets(shape, alpha):
     assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-11, strict=True)
 
 
+def test_wide_rows_of_very_different_sizes():
+    X, y = np.array([[1e15, 1e3, 1, 0], [7, 1, 3, 1], [3, 2, 1, 5]]), np.array([1.0, 2, 3])
+    truth, model = rational.Fit(X, y, 1, intercept=False), Ridge(fit_intercept=False).fit(X, y)
+    assert_allclose(model.coef_, truth.coef, rtol=1e-9)
+    assert_allclose(model.predict(X), truth.predict(X), rtol=1e-9)
+
+
 def noisy_wave(rows):
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 10, rows)

@@ -9,6 +9,8 @@ import numpy as np
 from fastml._core.cholesky import substitute
 from fastml._core.types import Floats, Indices
 
+_LARGE_RELATION = 1e3  # its square would cost the axes 6 digits
+
 
 def find_relations(
     axes: Floats, values: Floats, norms: Floats, noise: Floats
@@ -30,6 +32,15 @@ def find_relations(
     terms[np.abs(terms) * sizes <= _noise_of(terms)] = 0
     terms[basic] = np.eye(rank)
     return basic, (terms * noise[:, None] / noise[basic]).T
+
+
+def factor_relations(relations: Floats) -> tuple[Floats, Floats]:
+    """A lower triangle and orthonormal rows whose product is `relations`."""
+    if np.abs(relations).max(initial=0) < _LARGE_RELATION:  # this keeps their zeros exact
+        lower = np.linalg.cholesky(relations @ relations.T)
+        return lower, substitute(lower, relations)
+    axes, upper = np.linalg.qr(relations.T)
+    return upper.T, axes.T
 
 
 def _noise_of(terms: Floats) -> Floats:

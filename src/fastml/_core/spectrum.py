@@ -9,15 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml._core.cholesky import substitute
-from fastml._core.dependence import find_relations
+from fastml._core.dependence import factor_relations, find_relations
 from fastml._core.eigen import leading_eigenpairs
 from fastml._core.types import Floats, Indices
 
 EPSILON = float(np.finfo(np.float64).eps)
 SPAN = 2.0**-18  # an eigenvalue this far under the largest still has 10 digits
 _SAFE = 1e60  # the squares of numbers within this factor of 1, and their squares, are in range
-_LARGE_RELATION = 1e3  # its square would cost the right vectors 6 digits
 _LARGE_COLUMN = 1e8  # times the damping: such a column keeps 10 digits beside LAPACK's error
 _TINY = float(np.finfo(np.float64).tiny)  # smaller numbers lose digits, and are noise beside others
 _OUT_OF_RANGE = "The singular values of the data are outside the range of float64. Rescale it."
@@ -157,11 +155,7 @@ def _peel_without_noise(matrix: Floats, noise: Floats, count: int) -> Spectrum:
         spectrum = _peel(signal.T @ matrix, noise, count)
         return spectrum._replace(left=signal @ spectrum.left)
     basic, relations = column_relations(matrix, noise)
-    if np.abs(relations).max(initial=0) < _LARGE_RELATION:  # this keeps their zeros exact
-        lower: Floats = np.linalg.cholesky(relations @ relations.T)
-        axes = substitute(lower, relations)
-    else:
-        axes, lower = (factor.T for factor in np.linalg.qr(relations.T))
+    lower, axes = factor_relations(relations)
     spectrum = _peel(matrix[:, basic] @ lower, noise[basic], min(count, len(basic)))
     return Spectrum(spectrum.left, spectrum.values, spectrum.right() @ axes)
 

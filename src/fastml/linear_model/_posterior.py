@@ -10,6 +10,7 @@ import numpy as np
 
 from fastml._core.centred import row_squares, shifted_blocks
 from fastml._core.cholesky import substitute
+from fastml._core.dependence import factor_relations
 from fastml._core.spectrum import EPSILON, column_relations
 from fastml._core.types import Floats, Indices
 from fastml.linear_model._squares import Decomposition
@@ -100,8 +101,7 @@ class RelatedSpread(NamedTuple):
     def of(cls, problem: Decomposition, noise: float, prior: float) -> Self:
         data, columns = problem.data, problem.reduced.columns
         basic, relations = column_relations(columns, problem.noise)
-        lower = np.linalg.cholesky(relations @ relations.T)
-        axes, identity = substitute(lower, relations), np.eye(len(basic))
+        (lower, axes), identity = factor_relations(relations), np.eye(len(basic))
         stack = [sqrt(noise) * columns[:, basic], sqrt(prior) * substitute(lower, identity)]
         root = substitute(np.transpose(np.linalg.qr(np.vstack(stack), mode="r")), identity)
         errors = problem.noise / sqrt(data.total_weight)

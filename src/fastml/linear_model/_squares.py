@@ -22,12 +22,13 @@ from fastml._core.types import Floats
 
 _GOOD_CONDITION = 100  # below this, cross-products lose under a digit more than QR does
 _REFINABLE_CONDITION = 1e9  # one step of refinement squares an error of 1e-7
+_ROW_SPAN = 1e6  # of the rows' squares; beyond, small rows' weights blur a large row's fit
 _WORSE_FIT = 1e-3  # a rise in the residuals' norm that counts, as a share of the targets' norm
 _MARGIN = 30  # a direction this far above its bound on errors is fitted to about 1%
 
 
 class Decomposition:
-    """One factorisation of the data, which serves every alpha.
+    """One factorisation of the data, which serves every alpha that `withstands_errors`.
 
     With `rounded`, a direction counts as absent if the rounding of X's own values could explain it,
     as it does for columns x and 3x. A penalty makes that decision needless.
@@ -85,16 +86,17 @@ class Decomposition:
         """That for an alpha of 0: `spectrum`, unless weights in units of the noise fit better."""
         if self._has_full_rank or self.withstands_errors(0):
             return self.spectrum
-        columns, targets, _ = self.reduced
-        balanced = decompose_balanced(columns, self.noise)
-        plain_misfit, balanced_misfit = (
-            column_norms(targets - columns @ self.solve_with(spectrum, 0.0))
-            for spectrum in (self.spectrum, balanced)
-        )
-        is_as_good = plain_misfit <= balanced_misfit + _WORSE_FIT * column_norms(targets)
-        return self.spectrum if is_as_good.all() else balanced
+        balanced = decompose_balanced(self.reduced.columns, self.noise)
+        allowed = self._rounded_misfit(balanced) + _WORSE_FIT * column_norms(self.reduced.targets)
+        return self.spectrum if (self._rounded_misfit(self.spectrum) <= allowed).all() else balanced
+
+    def _rounded_misfit(self, spectrum: Spectrum) -> Floats:
+        """The norms of the residuals without a penalty, with what rounding the weights may add."""
+        (columns, targets, _), coef = self.reduced, self.solve_with(spectrum, 0.0)
+        return column_norms(np.vstack([targets - columns @ coef, self._rounding[:, None] * coef]))
 
     def solve_with(self, spectrum: Spectrum, alpha: Floats | float) -> Floats:
+        """The weights along the right vectors of one of these spectra."""
         columns, targets, condition = self.reduced
         values = spectrum.values[:, None]
         penalty = alpha / values
@@ -105,13 +107,13 @@ class Decomposition:
             step = (misfit - penalty * position) / (values + penalty)
             position += step
             coef += spectrum.expand(step)
-        if condition is not None and spectrum is self.spectrum:
-            _refine(self.data, coef, alpha, condition, lambda g: self._newton_step(g, alpha))
-        return coef
 
-    def _newton_step(self, gradient: Floats, alpha: Floats | float) -> Floats:
-        curvatures = np.square(self.values)[:, None] + alpha
-        return self.spectrum.expand(self.spectrum.right() @ gradient / curvatures)
+        def newton_step(gradient: Floats) -> Floats:
+            return spectrum.expand(spectrum.right() @ gradient / (np.square(values) + alpha))
+
+        if condition is not None and spectrum is self.spectrum:
+            _refine(self.data, coef, alpha, condition, newton_step)
+        return coef
 
     @cached_property
     def least_squares(self) -> Floats:
@@ -165,8 +167,12 @@ def _solve_wide(data: Centred, alpha: float) -> Floats | None:
         # Centring empties one direction, which would spoil the condition. The targets have no part
         # along it, so filling it changes nothing else.
         gram += np.outer(data.constant * gram.diagonal().mean(), data.constant)
-    cholesky = Cholesky.of(gram, WORST_CONDITION, alpha)
-    return None if cholesky is None else columns.T @ cholesky.solve(targets)
+    if not (cholesky := Cholesky.of(gram, WORST_CONDITION, alpha)):
+        return None
+    coef = columns.T @ (shares := cholesky.solve(targets))
+    if gram.diagonal().max() / _ROW_SPAN > gram.diagonal().min() + alpha:
+        coef += columns.T @ cholesky.solve(targets - columns @ coef - alpha * shares)
+    return coef
 
 
 def _refine(

@@ -23,3 +23,9 @@ class Descent:
     ) -> None: ...
     def solve(self, penalty: float, tolerance: float, most_sweeps: int) -> tuple[float, int]:
         """Sweep until the duality gap is within `tolerance`. Returns the gap and the sweeps."""
+
+    def doubt(self, penalty: float, epsilon: float) -> float:
+        """What rounding may hide from the latest gap, plus the cost of rounding the weights.
+
+        `epsilon` is that of the type to which they will be rounded.
+        """

@@ -27,7 +27,7 @@ def narrow_products(rows: centring.Rows, count: int, mixing: Floats) -> Floats:
     step = max(1024, int(LONGEST_CHUNK / row_cost))
 
     def add_up(part: tuple[int, int]) -> Floats:
-        table = aligned((height + -height % 4, total + -total % 16), np.dtype(np.float64))
+        table = aligned((height + -height % 12, total + -total % 16), np.dtype(np.float64))
         table.fill(0)
         for start in range(*part, step):
             check_cancelled()

@@ -30,8 +30,8 @@ from fastml._kernels.pair cimport pair_sum
 from fastml._kernels.panels cimport PANEL, pack, panel_bytes
 from fastml._kernels.scan cimport Space
 from fastml._kernels.simd cimport (
-    COLS, LANES, LARGEST, ROWS, WORDS, as_integers, at_most, bits, divide_up, floats, less, minimum,
-    prefetch, prefetch_all, real, splat, square_root, vec,
+    BYTE_ROWS, COLS, LANES, LARGEST, WORDS, as_integers, at_most, bits, divide_up, floats, less,
+    minimum, prefetch, prefetch_all, real, splat, square_root, vec,
 )
 
 cnp.import_array()
@@ -76,11 +76,11 @@ cdef struct Work:  # of one call, on one thread
     Py_ssize_t examined
     Py_ssize_t tiled
     Py_ssize_t waiting
-    Py_ssize_t[BLOCK + PANEL + ROWS] undecided  # rows that wait for the float tile
+    Py_ssize_t[BLOCK + PANEL + BYTE_ROWS] undecided  # rows that wait for the float tile
     Py_ssize_t pending
-    Contest[ROWS] contests  # they wait while their rows arrive in the cache
+    Contest[BYTE_ROWS] contests  # they wait while their rows arrive in the cache
     vec* panel
-    floats* lower_bounds  # from ROWS rows to each centre, before the row's own slack
+    floats* lower_bounds  # from BYTE_ROWS rows to each centre, before the row's own slack
 
 
 @cython.final
@@ -210,7 +210,7 @@ cdef class Assignment:
         work.panel = <vec*>scratch(owner, panel_bytes(self.width))
         if self.row_codes:
             work.lower_bounds = <floats*>scratch(
-                owner, ROWS * divide_up(self.k, WORDS) * sizeof(floats)
+                owner, BYTE_ROWS * divide_up(self.k, WORDS) * sizeof(floats)
             )
         with nogil:
             while start < stop:
@@ -323,27 +323,28 @@ cdef class Assignment:
             zone = self.zones[self.labels[rows[index]]]
             ordered[starts[zone]] = rows[index]
             starts[zone] += 1
-        for index in range(divide_up(count, ROWS)):
-            self.screen_some(work, &ordered[index * ROWS], count - index * ROWS)
+        for index in range(divide_up(count, BYTE_ROWS)):
+            self.screen_some(work, &ordered[index * BYTE_ROWS], count - index * BYTE_ROWS)
         self.hold_contests(work)
 
     cdef void screen_some(self, Work* work, const Py_ssize_t* rows, Py_ssize_t left) noexcept nogil:
-        """Screen the first ROWS of these rows, while the next ones arrive in the cache."""
+        """Screen the first BYTE_ROWS of these rows, while the next ones arrive in the cache."""
         cdef Py_ssize_t stride = HEAD + word_count(self.width)
-        cdef Bracket[ROWS] brackets
+        cdef Bracket[BYTE_ROWS] brackets
         cdef Contest* contest
         cdef unsigned zones = 0
         cdef Py_ssize_t index, row
-        for index in range(ROWS):
+        for index in range(BYTE_ROWS):
             row = rows[min(index, left - 1)]
             zones |= 1u << self.zones[self.labels[row]]
             brackets[index].row = row
             brackets[index].rounding = <const Rounding*>(self.row_codes + row * stride)
             brackets[index].lower_bounds = work.lower_bounds + index * divide_up(self.k, WORDS)
-            prefetch_all(self.row_codes + rows[min(ROWS + index, left - 1)] * stride, 4 * stride)
+            row = rows[min(BYTE_ROWS + index, left - 1)]
+            prefetch_all(self.row_codes + row * stride, 4 * stride)
         zones = measure(&self.screen, brackets, zones)
         self.hold_contests(work)
-        for index in range(min(<Py_ssize_t>ROWS, left)):
+        for index in range(min(<Py_ssize_t>BYTE_ROWS, left)):
             contest = &work.contests[work.pending]
             contest.row = rows[index]
             shortlist(&self.screen, &brackets[index], zones, &contest.listed)

@@ -104,7 +104,8 @@ cdef inline void sweep(
 ) noexcept nogil:
     """Pass the rows over packed columns, a batch at a time."""
     # Short rows are bound by the stores, which like few streams; long ones by reusing a panel.
-    cdef Py_ssize_t batch = BATCH if transposes(out) or metric.width > SHORT_ROW else ROWS
+    cdef Py_ssize_t fewest = 12 if COLS == 2 else ROWS  # that fill whole tiles of any order
+    cdef Py_ssize_t batch = BATCH if transposes(out) or metric.width > SHORT_ROW else fewest
     cdef Range some = Range(0, rows.start)
     cdef Range part
     cdef Py_ssize_t panel

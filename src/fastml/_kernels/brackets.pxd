@@ -11,7 +11,7 @@ from fastml._kernels.codes cimport (
     CodePanel, Rounding, code_panel_bytes, dot_groups, rounded_squares,
 )
 from fastml._kernels.simd cimport (
-    COLS, ROWS, WORDS, bits_at_most, divide_up, floats, infinite_unless_above, least_float,
+    BYTE_ROWS, COLS, WORDS, bits_at_most, divide_up, floats, infinite_unless_above, least_float,
     lowest_bit, minimum_floats, root_of_size, splat_float, words,
 )
 
@@ -55,24 +55,24 @@ cdef inline float zone_bound(const Screen* screen, Py_ssize_t row, int zone) noe
 
 
 cdef inline void measure_zone(const Screen* screen, Bracket* brackets, int zone) noexcept nogil:
-    """Bracket the distances from ROWS rows to a zone's centres."""
+    """Bracket the distances from BYTE_ROWS rows to a zone's centres."""
     cdef Py_ssize_t first = zone * screen.zone_size // WORDS
     cdef Py_ssize_t end = zone_end(screen, zone)
-    cdef const int32_t* codes[ROWS]
-    cdef words[ROWS * COLS] dots
-    cdef floats[ROWS] least
+    cdef const int32_t* codes[BYTE_ROWS]
+    cdef words[BYTE_ROWS * COLS] dots
+    cdef floats[BYTE_ROWS] least
     cdef floats distances, lower, upper
     cdef const CodePanel* panel
     cdef int row, group, groups
     cdef float bound
-    for row in range(ROWS):
+    for row in range(BYTE_ROWS):
         codes[row] = <const int32_t*>brackets[row].rounding + HEAD
         least[row] = splat_float(INFINITY)
     while first < end:
         panel = <const CodePanel*>(screen.panels + first // COLS * code_panel_bytes(screen.width))
         groups = min(<Py_ssize_t>COLS, end - first)
         dot_groups(codes, screen.width, panel, groups, dots)
-        for row in range(ROWS):
+        for row in range(BYTE_ROWS):
             upper = brackets[row].upper_bounds
             for group in range(groups):
                 distances = root_of_size(
@@ -84,7 +84,7 @@ cdef inline void measure_zone(const Screen* screen, Bracket* brackets, int zone)
                 upper = minimum_floats(upper, distances + panel.slacks[group])
             brackets[row].upper_bounds = upper
         first += COLS
-    for row in range(ROWS if screen.zones > 1 else 0):
+    for row in range(BYTE_ROWS if screen.zones > 1 else 0):
         bound = least_float(least[row]) - brackets[row].rounding.slack
         screen.zone_bounds[brackets[row].row * screen.zones + zone] = (
             (bound + screen.drifts[zone]) * <float>0.999999
@@ -98,12 +98,12 @@ cdef inline unsigned measure(
     cdef unsigned wanted = 0
     cdef float nearest
     cdef int row, zone
-    for row in range(ROWS):
+    for row in range(BYTE_ROWS):
         brackets[row].upper_bounds = splat_float(INFINITY)
     for zone in range(screen.zones):
         if zones >> zone & 1:
             measure_zone(screen, brackets, zone)
-    for row in range(ROWS if screen.zones > 1 else 0):
+    for row in range(BYTE_ROWS if screen.zones > 1 else 0):
         nearest = least_float(brackets[row].upper_bounds) + brackets[row].rounding.slack
         for zone in range(screen.zones):
             wanted |= <unsigned>(not zone_bound(screen, brackets[row].row, zone) > nearest) << zone

@@ -19,5 +19,5 @@ class Rows:
         """Add the lower triangle of B'B to a float64 table, with B = [rows, rows @ mixing', roots].
 
         If `mixing` has any rows, the table starts at the first mixed column. Both are padded with
-        zeros to a multiple of 16 columns, and the table to a multiple of 4 rows.
+        zeros to a multiple of 16 columns, and the table to a multiple of 12 rows.
         """

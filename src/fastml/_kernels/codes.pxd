@@ -14,9 +14,9 @@ from libc.string cimport memset
 
 from fastml._kernels.extent cimport largest_magnitude
 from fastml._kernels.simd cimport (
-    COLS, LANES, MANTISSA_DIGITS, QUERY_LIMIT, QUERY_OFFSET, ROWS, WORDS, as_integers, divide_up,
-    dot_bytes, floats, integer, muladd, muladd_floats, real, splat, splat_float, store_low_bytes,
-    sum_lanes, to_floats, vec, words,
+    BYTE_ROWS, COLS, LANES, MANTISSA_DIGITS, QUERY_LIMIT, QUERY_OFFSET, WORDS, as_integers,
+    divide_up, dot_bytes, floats, integer, muladd, muladd_floats, real, splat, splat_float,
+    store_low_bytes, sum_lanes, to_floats, vec, words,
 )
 
 cdef enum:
@@ -137,15 +137,15 @@ cdef inline void encode_panel(
 
 # The shapes of tile, as in tile.pxd.
 cdef struct FullDots:
-    words[ROWS][COLS] sums
+    words[BYTE_ROWS][COLS] sums
 cdef struct OneRowDots:
     words[1][COLS] sums
 cdef struct OneGroupDots:
-    words[ROWS][1] sums
+    words[BYTE_ROWS][1] sums
 cdef struct TwoGroupDots:
-    words[ROWS][2] sums
+    words[BYTE_ROWS][2] sums
 cdef struct ThreeGroupDots:
-    words[ROWS][3] sums
+    words[BYTE_ROWS][3] sums
 
 ctypedef fused Dots:
     FullDots
@@ -182,7 +182,7 @@ cdef inline void dot_tile(
 cdef inline void dot_groups(
     const int32_t** queries, Py_ssize_t width, const CodePanel* panel, int groups, words* out
 ) noexcept nogil:
-    """`dot_tile` for ROWS queries and the first groups of a panel."""
+    """`dot_tile` for BYTE_ROWS queries and the first groups of a panel."""
     if groups == COLS:
         dot_tile(<FullDots*>NULL, queries, width, panel, out)
     elif groups == 1:
@@ -197,16 +197,16 @@ cdef inline void tile_dots(
     const int32_t* queries, Py_ssize_t count, Py_ssize_t width, const CodePanel* panel, words* out
 ) noexcept nogil:
     """`dot_tile` for any number of queries that follow each other in memory."""
-    cdef const int32_t* starts[ROWS]
+    cdef const int32_t* starts[BYTE_ROWS]
     cdef int row
     while count:
-        for row in range(ROWS):
+        for row in range(BYTE_ROWS):
             starts[row] = queries + row * word_count(width)
-        if count >= ROWS:
+        if count >= BYTE_ROWS:
             dot_tile(<FullDots*>NULL, starts, width, panel, out)
         else:
             dot_tile(<OneRowDots*>NULL, starts, width, panel, out)
-        row = ROWS if count >= ROWS else 1
+        row = BYTE_ROWS if count >= BYTE_ROWS else 1
         queries += row * word_count(width)
         out += row * COLS
         count -= row

@@ -11,8 +11,8 @@ from fastml._kernels.arrays cimport huge_scratch, indices, reals, scratch
 from fastml._kernels.entries cimport select
 from fastml._kernels.panels cimport pack
 from fastml._kernels.simd cimport (
-    LANES, divide_up, greatest_lane, integer, least_lane, maximum, minimum, prefetch,
-    prefetch_all, real, vec,
+    LANES, divide_up, greatest_lane, integer, least_lane, maximum, minimum, prefetch, prefetch_all,
+    real, vec,
 )
 from fastml._kernels.tree cimport DEPTH, FANOUT, Child
 

@@ -3,8 +3,8 @@
 from libc.math cimport M_LN2, M_SQRT1_2, frexp, ldexp, round
 
 from fastml._kernels.simd cimport (
-    LARGEST, MANTISSA_DIGITS, MAX_EXPONENT, REAL_BITS, as_integers, as_reals,
-    at_most, choose, integer, ivec, less, maximum, minimum, muladd, real, splat, vec,
+    LARGEST, MANTISSA_DIGITS, MAX_EXPONENT, REAL_BITS, as_integers, as_reals, at_most, choose,
+    integer, ivec, less, maximum, minimum, muladd, real, splat, vec,
 )
 
 cdef enum:

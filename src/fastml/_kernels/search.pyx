@@ -9,9 +9,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy
 from numpy cimport ndarray
 
-from fastml._kernels.arrays cimport (
-    data, indices, new_array, new_matrix, real_type, reals, scratch,
-)
+from fastml._kernels.arrays cimport data, indices, new_array, new_matrix, real_type, reals, scratch
 from fastml._kernels.codes cimport CODE_PANEL, Frame, encode_query, rounding_bytes, word_count
 from fastml._kernels.collector cimport (
     EXHAUSTED, SORTED, Collector, Origin, settle, start_nearest, start_within, storage_bytes, take,
@@ -22,9 +20,7 @@ from fastml._kernels.flock cimport RUN, WIDEST, search_as_flock, sort_into_flock
 from fastml._kernels.ladder cimport RUNGS, Ladder
 from fastml._kernels.metric cimport ARC, HALF, TWO, make_metric
 from fastml._kernels.panels cimport PANEL, panel_bytes, panels_at_once
-from fastml._kernels.scan cimport (
-    Space, conclude, golden_stride, offer_panel, scan, scan_by_ladders,
-)
+from fastml._kernels.scan cimport Space, conclude, golden_stride, offer_panel, scan, scan_by_ladders
 from fastml._kernels.screen cimport Screen, Shortlist, decide, screen_rows, tighten
 from fastml._kernels.simd cimport COLS, LANES, divide_up, integer, prefetch, real, splat, vec
 from fastml._kernels.team cimport LARGEST_TEAM, Level, Team, search_as_team

@@ -21,8 +21,8 @@ from fastml._kernels.metric cimport ROOT, Metric, make_metric
 from fastml._kernels.pair cimport pair_sum
 from fastml._kernels.panels cimport PANEL, pack, panel_bytes
 from fastml._kernels.simd cimport (
-    COLS, DOUBLES, LARGEST, ROWS, WORDS, bits_at_most, divide_up, floats, load_wide, lowest_bit,
-    minimum, real, root_of_size, splat_float, splat_wide, sum_wide, vec, wide, words,
+    BYTE_ROWS, COLS, DOUBLES, LARGEST, WORDS, bits_at_most, divide_up, floats, load_wide,
+    lowest_bit, minimum, real, root_of_size, splat_float, splat_wide, sum_wide, vec, wide, words,
 )
 from fastml._kernels.tile cimport BATCH, tile_sums
 
@@ -205,7 +205,7 @@ cdef class Seeding:
         cdef const CodePanel* panel = <const CodePanel*>(self.code_panels + offset)
         cdef real unit = self.frame.unit
         cdef Py_ssize_t count = min(<Py_ssize_t>CODE_PANEL, self.count - first)
-        cdef words[ROWS * COLS] dots
+        cdef words[BYTE_ROWS * COLS] dots
         cdef floats[COLS] distances
         cdef floats reach
         cdef const Rounding* rounding
@@ -217,14 +217,14 @@ cdef class Seeding:
         for group in range(COLS):
             distances[group] = root_of_size(distances[group]) * splat_float(1.000001)
             distances[group] += panel.slacks[group]
-        for index in range(divide_up(self.trials, ROWS)):
-            height = min(<Py_ssize_t>ROWS, self.trials - index * ROWS)
+        for index in range(divide_up(self.trials, BYTE_ROWS)):
+            height = min(<Py_ssize_t>BYTE_ROWS, self.trials - index * BYTE_ROWS)
             tile_dots(
-                self.candidate_codes + index * ROWS * word_count(self.width), height, self.width,
-                panel, dots,
+                self.candidate_codes + index * BYTE_ROWS * word_count(self.width), height,
+                self.width, panel, dots,
             )
             for trial in range(height):
-                rounding = self.roundings + index * ROWS + trial
+                rounding = self.roundings + index * BYTE_ROWS + trial
                 for group in range(COLS):
                     reach = distances[group] + splat_float(rounding.slack)
                     hits |= <uint64_t>bits_at_most(

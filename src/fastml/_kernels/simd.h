@@ -27,11 +27,13 @@
 #endif
 
 #if VECTOR_BYTES == 64
-enum { ROWS = 6, COLS = 4 };
+enum { ROWS = 6, BYTE_ROWS = 6, COLS = 4 };
+#elif VECTOR_BYTES == 32
+enum { ROWS = 6, BYTE_ROWS = 4, COLS = 2 };
 #elif defined(X86)
-enum { ROWS = 4, COLS = 2 };
+enum { ROWS = 4, BYTE_ROWS = 4, COLS = 2 };
 #else
-enum { ROWS = 4, COLS = 4 };
+enum { ROWS = 4, BYTE_ROWS = 4, COLS = 4 };
 #endif
 
 #if REAL_BITS == 32

@@ -25,6 +25,7 @@ cdef extern from "simd.h" nogil:
         DOUBLES
         WORDS
         ROWS  # a register tile is ROWS rows against COLS vectors of rows
+        BYTE_ROWS  # the same in a tile of bytes
         COLS
         MANTISSA_DIGITS "LIMIT(MANT_DIG)"
         MAX_EXPONENT "LIMIT(MAX_EXP)"

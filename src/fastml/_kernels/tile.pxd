@@ -23,6 +23,8 @@ cdef enum:
 # The shapes of tile. The sums stay in registers.
 cdef struct Full:
     vec[ROWS][COLS] sums
+cdef struct FourRows:
+    vec[4][COLS] sums
 cdef struct TwoRows:
     vec[2][COLS] sums
 cdef struct OneRow:
@@ -32,6 +34,7 @@ cdef struct OneGroup:
 
 ctypedef fused Tile:
     Full
+    FourRows
     TwoRows
     OneRow
     OneGroup
@@ -126,15 +129,23 @@ cdef inline void sum_rows(
     """Cover the rows with the largest tiles that fit. A power fills the registers by itself."""
     cdef Py_ssize_t width = metric.width
     cdef Py_ssize_t done = 0
+    cdef bint crowded = ROWS == 6 and COLS == 2  # 16 registers leave none for constants
     cdef int group
+    if Tag is Two:
+        crowded = False
     if groups < COLS:
         for group in range(groups):
             sum_tiles(order, <OneGroup*>(out + group), metric, rows, 1, panel, features)
             panel += width
         return
     if Tag is One or Tag is Two or Tag is Infinite:
-        if count >= ROWS:
+        if count >= ROWS and not crowded:
             done = sum_tiles(order, <Full*>out, metric, rows, count, panel, features)
+        if count - done >= 4 and ROWS > 4:
+            done += sum_tiles(
+                order, <FourRows*>(out + done * COLS), metric, rows + done * width, count - done,
+                panel, features,
+            )
         if count - done >= 2:
             done += sum_tiles(
                 order, <TwoRows*>(out + done * COLS), metric, rows + done * width, count - done,

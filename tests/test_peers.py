@@ -84,6 +84,15 @@ def test_every_library_gets_fastml_s_threads_and_no_inherited_blas_setting(monke
     assert variables.get("OPENBLAS_CORETYPE") != "Prescott"
 
 
+@pytest.mark.parametrize(("target", "kernel"), [("", "SkylakeX"), ("avx2", "Haswell")])
+def test_peers_are_held_to_fastml_s_vectors(monkeypatch, target, kernel):
+    monkeypatch.setattr(machine, "_cpu_fact", lambda _: "avx2 avx512vl")
+    monkeypatch.setenv("FASTML_TARGET", target)
+    variables = machine.environment()
+    assert variables["OPENBLAS_CORETYPE"] == kernel
+    assert (variables.get("FAISS_SIMD_LEVEL") == "AVX2") == bool(target)
+
+
 def test_publishing_replaces_only_the_last_figures(tmp_path):
     page = tmp_path / "speed.md"
     shutil.copy(ROOT / "docs/speed.md", page)

@@ -30,12 +30,16 @@ def environment() -> dict[str, str]:
     """This process's variables, with fastml's thread count for all and the best OpenBLAS kernel.
 
     The kernel is named, because an OpenBLAS that is older than the CPU falls back on a slow one.
+    If `FASTML_TARGET` holds fastml to AVX2, it holds OpenBLAS and faiss too.
     """
     variables = {name: text for name, text in os.environ.items() if "OPENBLAS_" not in name}
     variables |= dict.fromkeys(_THREAD_LIMITS, str(fastml.get_num_threads()))
     flags = _cpu_fact("flags").split()
     if "avx2" in flags:
-        variables["OPENBLAS_CORETYPE"] = "SkylakeX" if "avx512vl" in flags else "Haswell"
+        wide = "avx512vl" in flags and os.environ.get("FASTML_TARGET") != "avx2"
+        variables["OPENBLAS_CORETYPE"] = "SkylakeX" if wide else "Haswell"
+        if not wide:
+            variables["FAISS_SIMD_LEVEL"] = "AVX2"
     return variables
 
 

@@ -78,3 +78,11 @@ def test_data_that_is_not_yet_a_matrix_gets_its_remedy(data, remedy):
 def test_a_dask_frame_is_computed():
     frame = dask.dataframe.from_pandas(pd.DataFrame(ROWS, columns=["a", "b"]), npartitions=2)
     assert_array_equal(check_rows(frame), ROWS)
+
+
+@pytest.mark.parametrize("copies", [1, 3000])
+@pytest.mark.parametrize(("other", "grades"), [([31, 45, 28], [1, 2]), ([True] * 3, [False, True])])
+def test_a_missing_category_is_named(copies, other, grades):
+    grade = pd.Categorical([grades[0], None, grades[1]] * copies)
+    with pytest.raises(ValueError, match="NaN at row 1, column 'grade'"):
+        check_rows(pd.DataFrame({"other": other * copies, "grade": grade}))

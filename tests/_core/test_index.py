@@ -447,3 +447,10 @@ def test_rows_whose_squares_leave_the_range_are_ranked_by_distance(share, carefu
     assert Index(rows, EUCLIDEAN).methods.careful == careful
     found = on_every_path(rows, EUCLIDEAN, lambda index: index.nearest(queries, 20))
     assert_nearest(found, true_distances(rows, queries), exact=True)
+
+
+def test_a_mask_ranks_extreme_rows_alike_in_any_batch(rng):
+    rows, queries = np.split(np.float32(rng.integers(0, 12, (1600, 4)) * 1e-12), [1100])
+    index, allowed = Index(rows, EUCLIDEAN), rng.random(len(rows)) < 0.5
+    alone = [index.nearest(query[None], 5, allowed)[1][0] for query in queries]
+    assert_equal(index.nearest(queries, 5, allowed)[1], alone)

@@ -174,3 +174,18 @@ def test_a_path_starts_from_coef_init():
 def test_an_alpha_that_overflows_once_weighted_zeroes_every_weight():
     model = Lasso(1e308).fit([[0], [1], [2]], [0, 1, 5])
     assert (model.coef_.tolist(), model.dual_gap_) == ([0], 0)
+
+
+@pytest.mark.parametrize(("shape", "max_iter"), [((150, 500), 50), ((30, 90), 5)])
+def test_a_descent_that_runs_out_beside_timestamps_is_not_made_worse(shape, max_iter, rng):
+    X = rng.standard_normal(shape)
+    y = X[:, :20].sum(axis=1) + rng.standard_normal(len(X))
+    seconds = rng.integers(0, 3 * 10**7, (len(X), 2))
+
+    def misfit(unit):
+        X[:, -2:] = unit * seconds
+        with pytest.warns(ConvergenceWarning):
+            model = Lasso(1e-3, max_iter=max_iter).fit(X, y)
+        return np.mean((model.predict(X) - y) ** 2) / 2 + 1e-3 * np.abs(model.coef_).sum()
+
+    assert misfit(1e6) < 1.2 * misfit(1e-3)

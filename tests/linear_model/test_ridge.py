@@ -119,3 +119,11 @@ def test_leaving_one_out_of_huge_dependent_columns_agrees_with_refits():
         refit = Ridge(model.alphas[column]).fit(np.delete(X, row, axis=0), np.delete(y, row))
         error = abs(y[row] - refit.predict(X[[row]])[0])
         assert model.cv_results_[row, column] ** 0.5 == pytest.approx(error, abs=0.005)
+
+
+def test_a_float32_total_beside_its_parts_keeps_the_exact_weights(rng):
+    parts, small = rng.lognormal([11, 9], 1, (2000, 2)), rng.standard_normal((2000, 3))
+    X = np.float32(np.column_stack([parts, parts.sum(axis=1), small]))
+    y = np.float32(parts[:, 0] / 5e4 + small.sum(axis=1) + rng.standard_normal(2000))
+    theirs = sklearn.linear_model.Ridge(0.01, solver="svd").fit(np.float64(X), np.float64(y))
+    assert_allclose(Ridge(0.01).fit(X, y).coef_, theirs.coef_, rtol=1e-4)

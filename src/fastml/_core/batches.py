@@ -20,14 +20,13 @@ from fastml._core.threads import (
 from fastml._core.tree import spatial_order
 from fastml._core.trials import Method
 from fastml._core.types import Array, Floats, Indices
-from fastml._kernels import search
+from fastml._kernels import PANEL, search
 
 Result = TypeVar("Result")
 
 _MOST_HELD = 1 << 19  # results in a batch
 _MOST_GIVEN = 1 << 22  # distances that a Python metric computes for a batch
 _TILE_ROWS = 6
-_PANEL = 64  # queries, at most
 
 
 class Request(NamedTuple):
@@ -88,7 +87,7 @@ class Batches:
         """Each thread takes some of the rows, for all of the queries."""
         parts = min(chunk_count(self._cost * len(self._numbers)), self._threads)
         parts = min(parts, len(self._rows) // (16 * self._request.k + 1) + 1)  # each collects k
-        ranges = split(0, len(self._rows), parts, 64)
+        ranges = split(0, len(self._rows), parts, PANEL)
         found, *others = run(lambda rows: self._collect(self._numbers, *rows), ranges, parts)
         for other in others:
             found.absorb(other)
@@ -106,7 +105,7 @@ class Batches:
         if self._method is Method.GIVEN:
             parts = max(parts, count * total // _MOST_GIVEN)
         in_lanes = self._flocks or self._method is Method.LADDERS
-        height = _PANEL if in_lanes else 1 if held >= 10_000 else _TILE_ROWS
+        height = PANEL if in_lanes else 1 if held >= 10_000 else _TILE_ROWS
         return [self._numbers[start:stop] for start, stop in split(0, count, parts, height)]
 
     def _collect(self, numbers: Indices, first: int, stop: int) -> search.Search:
@@ -125,7 +124,7 @@ class Batches:
                 check_cancelled()
             return found
         steps = int(self._cost * len(batch) // (4 * LONGEST_CHUNK)) + 1
-        for rows in split(first, stop, steps, 64):
+        for rows in split(first, stop, steps, PANEL):
             check_cancelled()
             found.run(self._method, *rows)
             if found.screen_failed:  # these queries defeat the screen, and so will the rest

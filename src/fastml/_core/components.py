@@ -74,7 +74,9 @@ def _from_products(data: Centred, wanted: int | float) -> Components | None:
     """The components from the columns' products in the data's own type, if those resolve them."""
     is_single = data.rows.dtype == np.float32
     products = data.products_in(np.float32) if is_single else data.products
-    return products and _from_gram(products.gram, wanted, _SINGLE_SPAN if is_single else 0)
+    if not products:
+        return None
+    return _from_gram(products.gram, wanted, _SINGLE_SPAN if is_single else 0)
 
 
 def _from_single_rows(data: Centred, wanted: int | float) -> Components | None:
@@ -93,7 +95,7 @@ def _from_gram(gram: Floats, wanted: int | float, single_span: float) -> Compone
     values, total = np.sqrt(squares.clip(0)), np.sqrt(gram.trace())
     count = _count(values, wanted)
     axes, rest = vectors[:, :count].T, _rest(values[:count], total)
-    least = single_span and single_span * (np.square(axes) @ gram.diagonal())
+    least = single_span * (np.square(axes) @ gram.diagonal())
     if (squares[:count] <= np.maximum(least, SPAN * squares[0])).any():
         return None
     if count == len(gram):

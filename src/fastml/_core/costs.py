@@ -15,7 +15,7 @@ from fastml._kernels import values
 
 TEAM = 512  # queries that walk the tree together, at most
 USUAL_WORK = Work(300, 10)  # in a tree of few columns
-_RUNGS = 32  # the largest k of a ladder
+_RUNGS, _WIDEST_FLOCK = 32, 4  # the limits of ladder.pxd and flock.pxd, which check them too
 
 
 def labelling_cost(rows: Floats, k: int, metric: Metric, careful: bool = False) -> float:
@@ -65,13 +65,13 @@ class Costs:
     def may_use_ladders(self, k: int, queries: int) -> bool:
         """Each panel of queries reads all rows, so they must stay in the cache."""
         few = self._count <= 8192 and self._count * self._size <= 1 << 20
-        return queries >= 8 and few and k <= _RUNGS and self._lanes >= 4
+        return queries >= 8 and few and self._ladders_pay(k)
 
     def may_flock(self, k: int, queries: int) -> bool:
         """Whether the queries are dense enough, among short rows, to share whole walks."""
         dense = queries > 2 * TEAM and queries * (k + 4) > self._count
         euclidean = self._metric.p == 2 and not self._careful
-        return dense and euclidean and self._width <= 4 and k <= _RUNGS and self._lanes >= 4
+        return dense and euclidean and self._width <= _WIDEST_FLOCK and self._ladders_pay(k)
 
     def team_size(self, k: int, queries: int) -> int:
         """How many queries may walk the tree together, or 0 if they are better off alone.
@@ -81,6 +81,9 @@ class Costs:
         if queries < 100 or k > 512:  # for so many neighbours, the order of visits matters more
             return 0
         return int(min(TEAM, 10 * LONGEST_CHUNK // self.of(Method.SCAN, k, queries)))
+
+    def _ladders_pay(self, k: int) -> bool:
+        return k <= _RUNGS and self._lanes >= 4
 
     def _by_scan(self, insertions: float, queries: int) -> float:
         padded = self._count + -self._count % (4 * self._lanes)  # the tile takes whole panels

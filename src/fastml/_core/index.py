@@ -36,6 +36,7 @@ class Index:
 
     Queries are finite rows of the same type, or None for the rows themselves, each leaving itself
     out. `allowed` is a mask of the rows that may be reported. Any number of threads may search.
+    An index of some of another's rows takes their `names` there, and whether that is `careful`.
     """
 
     def __init__(
@@ -45,6 +46,7 @@ class Index:
         algorithm: str = "auto",
         n_jobs: int | None = None,
         names: Indices | None = None,
+        careful: bool | None = None,
     ) -> None:
         if len(rows) > MOST_ROWS[rows.itemsize]:
             raise ValueError(f"A search takes {MOST_ROWS[4]:,} float32 rows at most. Use float64.")
@@ -54,7 +56,7 @@ class Index:
         self._takes_rows_as_given = isinstance(metric, Metric) and not metric.transform
         if isinstance(metric, Metric):
             self.rows = rows = metric.prepare(rows, "X", n_jobs)
-            self.methods = Methods(rows, metric, algorithm, n_jobs, names)
+            self.methods = Methods(rows, metric, algorithm, n_jobs, names, careful)
             self._kernel = self.methods.kernel
         else:
             self.rows = rows
@@ -177,7 +179,8 @@ class Index:
             return self, request
         names = np.flatnonzero(request.allowed)
         metric = self.methods.metric._replace(transform=None)
-        index = Index(self.rows.take(names, 0), metric, self.algorithm, request.n_jobs, names)
+        rows, careful = self.rows.take(names, 0), self.methods.careful
+        index = Index(rows, metric, self.algorithm, request.n_jobs, names, careful)
         return index, request._replace(allowed=None)
 
     def _nearest(self, request: Request) -> tuple[Floats, Indices]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -31,13 +31,12 @@ from fastml._core.validation import (
     largest_magnitude,
     not_finite_error,
 )
-from fastml._kernels import FLOAT_TYPES, matrix, transform
+from fastml._kernels import BATCH, FLOAT_TYPES, PANEL, matrix, transform
 
 _TOO_LARGE = (
     "Take it in pieces with fastml.metrics.pairwise_distances_chunked, "
     "or give fastml.distance.cdist or pdist a memory map as out=."
 )
-_BATCH, _PANEL = 48, 64  # blocks of these multiples hold whole tiles on every target
 _THIN = 16  # rows, against which the other side is transformed a piece at a time
 _FEW = 100  # rows, which fill the lanes badly
 _SMALL_VALUES = 50_000
@@ -128,8 +127,8 @@ class Pairs:
         if isinstance(metric, Metric) and metric.transform:
             if few <= _THIN < many // 64 and metric.final != Final.ARC:
                 return self._thin(metric, side, out)
-        elif few < _FEW < many and not self._samples[side].flags.c_contiguous:
-            return self._against_columns(cast(Metric, metric), side, out)
+        elif isinstance(metric, Metric) and few < _FEW < many and self._samples[side].flags.fnc:
+            return self._against_columns(metric, side, out)
         return self._rows(self.X, out)
 
     def strips(self, height: int) -> Iterator[tuple[int, Floats]]:
@@ -173,7 +172,7 @@ class Pairs:
                 matrix.paired(x, y, None, metric.p, metric.final, distances, 0, len(x))
                 out[piece] = distances
 
-        least = max(1, _PIECE_BYTES // X[0].nbytes - _PANEL)
+        least = max(1, _PIECE_BYTES // X[0].nbytes - PANEL)
         run_chunks(measure, count, 10 * metric.cost(X), self.n_jobs, least)
         return out
 
@@ -231,7 +230,7 @@ class Pairs:
                 self._fill(metric, few, rows, Layout.DIRECT, distances)
                 (out if side else out.T)[:, piece] = distances
 
-        run_chunks(fill, len(many), (len(few) + 20) * metric.cost(many), self.n_jobs, _PANEL)
+        run_chunks(fill, len(many), (len(few) + 20) * metric.cost(many), self.n_jobs, PANEL)
         return out
 
     def _against_columns(self, metric: Metric, side: int, out: Floats) -> Floats:
@@ -290,7 +289,7 @@ class Pairs:
             )
         else:
             task = partial(matrix.fill, X, Y, metric.p, metric.final, self._steady, layout, out)
-            tallest = int(10 * LONGEST_CHUNK / (_PANEL * metric.cost(X))) + 1  # for Ctrl-C
+            tallest = int(10 * LONGEST_CHUNK / (PANEL * metric.cost(X))) + 1  # for Ctrl-C
             blocks = _blocks(height, length, X.shape[1], parts, layout >= Layout.SYMMETRIC, tallest)
             finite = all(run(task, blocks, self.n_jobs))
         if not finite:
@@ -300,7 +299,7 @@ class Pairs:
 def _pieces(rows: Floats, start: int, stop: int) -> list[slice]:
     """A range of the rows, in parts that stay in the cache once transformed."""
     parts = rows[start:stop].nbytes // _PIECE_BYTES + 1
-    return [slice(*ends) for ends in split(start, stop, parts, _PANEL)]
+    return [slice(*ends) for ends in split(start, stop, parts, PANEL)]
 
 
 def _blocks(
@@ -311,12 +310,12 @@ def _blocks(
     Each block packs its own columns, which for long rows only a tall block repays. None has more
     than `tallest` rows.
     """
-    strips = split(0, height, min(parts, height // min(_BATCH + 4 * width, 1000) + 1), _BATCH)
+    strips = split(0, height, min(parts, height // min(BATCH + 4 * width, 1000) + 1), BATCH)
     if strips[0][1] > tallest:
         strips = split(0, height, -(-height // tallest))
     across = -(-parts // len(strips))
     return [
         (start, stop, first, last)
         for start, stop in reversed(strips)  # a mirrored block then lands on pages already in use
-        for first, last in split(start * upper, length, across, _PANEL)
+        for first, last in split(start * upper, length, across, PANEL)
     ]

@@ -39,12 +39,15 @@ class Methods:
         algorithm: str,
         n_jobs: int | None,
         names: Indices | None = None,
+        careful: bool | None = None,
     ) -> None:
         self.metric, self._rows = metric, rows
         self._count: int = rows.shape[0]
         self._width: int = rows.shape[1]
         # Powers are not monotonic to the last bit, so they rank by distance, as extreme data must.
-        self.careful = metric.p not in (1, 2, math.inf) or is_extreme(rows, metric)
+        if careful is None:
+            careful = metric.p not in (1, 2, math.inf) or is_extreme(rows, metric)
+        self.careful = careful
         self.costs = Costs(rows, metric, self.careful)
         self.kernel = search.Rows(rows, metric.p, metric.final, names)
         self.available = [Method.SCAN]

@@ -185,8 +185,10 @@ def _reject_dates(data: Data, name: str) -> None:
 def _unboxed(data: Data) -> Data:
     """numpy would make an object of each cell of a pandas frame with flags or nullable columns."""
     if hasattr(data, "iloc") and hasattr(type(data), "to_numpy") and data.ndim == 2:
-        if (data if data.size < _FEW else data.iloc[:0]).to_numpy().dtype.kind in "biuf":
-            return data.to_numpy()  # which is quicker than listing the types
+        with np.errstate(invalid="ignore"):  # pandas casts a missing category to an integer
+            kind = (data if data.size < _FEW else data.iloc[:0]).to_numpy().dtype.kind
+        if kind in "biuf":  # which was quicker to learn than the columns' types are
+            return data.to_numpy(None if kind == "f" else np.float64)
         types = [getattr(dtype, "numpy_dtype", dtype) for dtype in set(data.dtypes)]
         if types and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in types):
             return data.to_numpy(np.float32 if np.result_type(*types) == np.float32 else np.float64)

@@ -25,7 +25,7 @@ if TARGET not in SUPPORTED:
         f"Unset it, or set it to one of: {', '.join(SUPPORTED)}."
     )
 
-
+BATCH, PANEL = 48, 64  # multiples of these rows fill whole tiles and panels on every target
 FLOAT_TYPES = {np.dtype(name): name for name in ("float32", "float64")}
 
 

@@ -17,7 +17,7 @@ cnp.import_array()
 
 cdef enum:
     BLOCK = 128  # rows, of which COLS vectors fit the first-level cache
-    BAND = 8 - COLS  # columns whose products with those vectors are summed together: 4 or 6
+    BAND = 4 + 2 * (COLS == 2)  # columns whose products with those vectors are summed together
 
 
 ctypedef fused Stored:

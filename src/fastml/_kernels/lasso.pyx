@@ -114,6 +114,7 @@ cdef class Descent:
     def doubt(self, real penalty, real epsilon):
         cdef real objective = self.residual_square / 2 + self.rounding**2 / (4 * EPSILON)
         cdef real largest_square = 0
+        cdef real second_square = 0
         cdef real lost = 0
         cdef real weight, error
         cdef Py_ssize_t feature
@@ -121,9 +122,11 @@ cdef class Descent:
             weight = self.now.weights[feature]
             objective += penalty * fabs(weight)
             lost += (epsilon * weight) ** 2 * self.squares[feature]
+            second_square = max(second_square, min(largest_square, self.squares[feature]))
             largest_square = max(largest_square, self.squares[feature])
         # The best weights' penalty is within the objective, and the error acts as a change of it.
-        error = self.rounding * sqrt(largest_square)
+        # The largest column can weigh no more than the others cancel.
+        error = 2 * self.rounding * sqrt(second_square)
         return lost + objective * (error / penalty if error < penalty else 1)
 
     cdef real measure(self, real penalty) except? -1 nogil:

@@ -288,7 +288,7 @@ cdef class Search:
                 count = min(<Py_ssize_t>PANEL, self.count - index * PANEL)
                 if scan_by_ladders(&self.space, queries, results, count, rows, panel, ladders):
                     continue
-                for first in range(divide_up(rows, PANEL)):  # sums have overflowed
+                for first in range(divide_up(rows, PANEL)):  # sums or ties have overflowed
                     scan(
                         &self.space, queries, results, count, first * PANEL,
                         min((first + 1) * PANEL, rows), panel,

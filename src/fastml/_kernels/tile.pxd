@@ -11,8 +11,8 @@ from fastml._kernels.metric cimport (
 from fastml._kernels.panels cimport PANEL
 from fastml._kernels.power cimport Binary, Exponent, from_binary, to_binary
 from fastml._kernels.simd cimport (
-    COLS, LANES, LARGEST, ROWS, absolute, bits, choose, less, mask, maximum, minimum, prefetch,
-    real, splat, store, vec,
+    COLS, LANES, LARGEST, ROWS, VECTOR_BYTES, absolute, bits, choose, less, mask, maximum, minimum,
+    prefetch, real, splat, store, vec,
 )
 
 cdef enum:
@@ -129,17 +129,15 @@ cdef inline void sum_rows(
     """Cover the rows with the largest tiles that fit. A power fills the registers by itself."""
     cdef Py_ssize_t width = metric.width
     cdef Py_ssize_t done = 0
-    cdef bint crowded = ROWS == 6 and COLS == 2  # 16 registers leave none for constants
     cdef int group
-    if Tag is Two:
-        crowded = False
     if groups < COLS:
         for group in range(groups):
             sum_tiles(order, <OneGroup*>(out + group), metric, rows, 1, panel, features)
             panel += width
         return
     if Tag is One or Tag is Two or Tag is Infinite:
-        if count >= ROWS and not crowded:
+        # A full tile leaves AVX2 no register for the constants of the other two orders.
+        if count >= ROWS and (Tag is Two or VECTOR_BYTES != 32):
             done = sum_tiles(order, <Full*>out, metric, rows, count, panel, features)
         if count - done >= 4 and ROWS > 4:
             done += sum_tiles(

@@ -51,6 +51,13 @@ def finish(
         if gap <= tolerance:
             break
         signs[excess.argmax()] = np.sign(correlations[excess.argmax()])
+
+    def objective(coef: Floats) -> float:
+        misfit = np.square(target - columns @ coef).sum() + np.square(epsilon * coef).sum()
+        return float(misfit / 2 + penalties @ np.abs(coef))
+
+    if gap > tolerance and objective(start * units) < objective(weights):  # out of steps
+        return start, gap
     return weights / units, gap
 
 

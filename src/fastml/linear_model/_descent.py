@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fastml._core.centred import LARGEST_SIDE, Centred
+from fastml._core.centred import LARGEST_SIDE, Centred, row_squares
 from fastml._core.lazy import cached_property
 from fastml._core.parameters import check_integer, check_number
 from fastml._core.reduction import Reduction, reduce_rows
@@ -18,6 +18,7 @@ from fastml.linear_model._active_set import finish
 from fastml.linear_model._base import check_penalties
 
 _FEW_FEATURES = 400  # X'X then costs no more than a transposed copy and a few sweeps do
+_FEW_WEIGHTS = 100
 _MOST_ALPHAS = 1_000_000
 _HARMLESS = 1e-8  # share of the objective that rounding may hide, however small tol is
 _OUT_OF_RANGE = (
@@ -61,7 +62,7 @@ class LassoProblem:
         if not self._from_products:
             table = data.whole(by_column=True).T
             self._vectors, self._origins = table[:features], table[features:]
-            squares: Floats = np.einsum("ij,ij->i", table, table)
+            squares = row_squares(table)
             if not data.can_square(squares):
                 raise ValueError(_OUT_OF_RANGE)
         elif data.products:
@@ -105,16 +106,13 @@ class LassoProblem:
             penalty = min(float(alphas[step]) * weight, 1e300)  # infinity times 0 would be NaN
             gaps[step], sweeps[step] = descent.solve(penalty, tolerance, stopping.max_iter)
             coefs[step] = coef
+            # A descent that ran out of sweeps says so, and with many weights QR is no quicker.
+            if gaps[step] > tolerance and np.count_nonzero(coef) > _FEW_WEIGHTS:
+                continue
             if descent.doubt(penalty, epsilon) > max(tolerance, _HARMLESS * target_square):
-                columns, targets = self._reduced[:2]
+                columns, targets = self._reduced.columns, self._reduced.targets[:, target]
                 coefs[step], gaps[step] = finish(
-                    columns,
-                    targets[:, target],
-                    penalty,
-                    coef,
-                    epsilon,
-                    tolerance,
-                    stopping.max_iter,
+                    columns, targets, penalty, coef, epsilon, tolerance, stopping.max_iter
                 )
         return Path(coefs, gaps / weight, sweeps, tolerance / weight)
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastml._core.spectrum import Spectrum
 from fastml._core.types import Floats
 from fastml.linear_model._squares import Decomposition
 
@@ -69,7 +70,8 @@ class _Evidence:
         self._problem, self._noise, self._prior = problem, noise, prior
         self._max_iter, self._tol = max_iter, tol
         self._misfit_square, self._rows = problem.misfit[0] ** 2, problem.data.total_weight
-        self._alpha, self._spectrum = 0.0, problem.spectrum  # the alpha for which that was chosen
+        self._alpha = np.nan  # for which the spectrum was chosen
+        self._adopt(problem.spectrum)
 
     def climb(self, noise: float, prior: float) -> Ascent:
         scores, previous, converged = [], None, False
@@ -91,10 +93,14 @@ class _Evidence:
         """Keep to the spectrum for about this alpha. Returns whether that is a new one."""
         if self._alpha / 4 < alpha < self._alpha * 4:
             return False
-        old, new = self._spectrum, self._problem.spectrum_for(alpha)
-        self._alpha, self._spectrum, self._squares = alpha, new, np.square(new.values)
-        self._coordinates = self._problem.reduced.targets[:, 0] @ new.left
-        return new is not old
+        self._alpha, spectrum = alpha, self._problem.spectrum_for(alpha)
+        if is_new := spectrum is not self._spectrum:
+            self._adopt(spectrum)
+        return is_new
+
+    def _adopt(self, spectrum: Spectrum) -> None:
+        self._spectrum, self._squares = spectrum, np.square(spectrum.values)
+        self._coordinates = self._problem.reduced.targets[:, 0] @ spectrum.left
 
     def _has_settled(self, position: Floats, step: Floats, noise: float, prior: float) -> bool:
         """Whether the weights moved by under `tol`, both in their own units and relatively."""

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastml._core.centred import Centred, block_height, spans
+from fastml._core.centred import Centred, block_height, row_squares, spans
 from fastml._core.spectrum import EPSILON, Spectrum, column_norms
 from fastml._core.types import Array, Floats, Indices
 from fastml.linear_model._squares import Decomposition, residuals
@@ -58,7 +58,7 @@ class _LeastSquares:
     def blocks(self) -> Iterator[_Rows]:
         for span, basis, leftover in self._projections():
             used = basis if self.used.all() else basis[:, self.used]
-            leverage = np.einsum("ij,ij->i", used, used) + np.square(self.data.constant[span])
+            leverage = row_squares(used) + np.square(self.data.constant[span])
             yield _Rows(np.arange(span.start, span.stop), basis, leftover, 1 - leverage)
 
     def _projections(self) -> Iterator[tuple[slice, Floats, Floats]]:

@@ -65,9 +65,24 @@ class Decomposition:
         columns of very different sizes nearly depend on each other, as high powers do, they are
         large enough for either to ruin the fit.
         """
-        errors = self._rounding if self._has_full_rank else self._rounding + self.noise
+        left_out = self.noise * (not self._has_full_rank)
         damped = self.spectrum._replace(values=np.hypot(self.values, sqrt(alpha)))
-        return is_clear_of_noise(damped, _MARGIN * errors)
+        if is_clear_of_noise(damped, _MARGIN * (self._rounding + left_out)):
+            return True
+        return is_clear_of_noise(damped, _MARGIN * left_out) and self._rounds_harmlessly(alpha)
+
+    def _rounds_harmlessly(self, alpha: float) -> bool:
+        """Whether these targets' weights are small enough for the residuals to hide their rounding.
+
+        So they are beside a float32 column that is the sum of two others.
+        """
+        if self.data.is_wide or not (products := self.data.products):
+            return False
+        values = self.values[:, None]
+        coef = self.spectrum.expand(self.coordinates / (values + alpha / values))
+        unexplained = products.squares[len(coef) :] - np.square(self.coordinates).sum(axis=0)
+        harm = column_norms(self._rounding[:, None] * coef)
+        return bool((harm <= np.sqrt(unexplained.clip(0))).all())
 
     def spectrum_for(self, alpha: float) -> Spectrum:
         """`spectrum`, or if need be one that adds each column's squared error to its penalty."""

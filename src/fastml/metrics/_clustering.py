@@ -12,9 +12,8 @@ from fastml._core.targets import check_labels, encode_labels, order_by_class
 from fastml._core.threads import LONGEST_CHUNK, check_cancelled, run, run_chunks, split
 from fastml._core.types import Array, Data, Floats, Indices
 from fastml._core.validation import check_rows, check_weights, largest_magnitude
-from fastml._kernels import silhouette
+from fastml._kernels import PANEL, silhouette
 
-_PANEL = 64  # rows that fill whole panels on every target
 _FEWEST_PARTNERS = 12  # that repay packing a panel again
 _SLAB_VALUES = 1 << 20  # in the sums of the clusters that are taken together
 _MOST_SLABS = 64  # since each reads every label
@@ -194,14 +193,14 @@ def _from_rows(
     rows, state, cost = rows.take(order, 0), np.zeros((3, count)), count * metric.cost(rows)
     state[1] = np.inf
     # Even one panel against all rows can keep Ctrl-C waiting, so it meets them a run at a time.
-    partners = split(0, count, int(_PANEL * cost / LONGEST_CHUNK) + 1, _FEWEST_PARTNERS)
+    partners = split(0, count, int(PANEL * cost / LONGEST_CHUNK) + 1, _FEWEST_PARTNERS)
 
     def measure(start: int, stop: int) -> None:
         for some in partners:
             check_cancelled()
             silhouette.measure(rows, ends, metric.p, metric.final, state, (start, stop, *some))
 
-    run_chunks(measure, count, cost, n_jobs, _PANEL)
+    run_chunks(measure, count, cost, n_jobs, PANEL)
     own, other = np.empty((2, count))
     own[order], other[order] = state[:2]
     return own, other

@@ -13,9 +13,7 @@ from public import ESTIMATORS, Example, answers, estimators, exports
 
 FOLDER = Path(__file__).with_name("pickles")
 ON_DASK = estimators(exports("fastml.distributed"))
-del ON_DASK[
-    "distributed.NearestNeighbors"
-]  # it holds a graph, which only one version of Dask reads
+del ON_DASK["distributed.NearestNeighbors"]  # its graph suits only one version of Dask
 STORED = ESTIMATORS | ON_DASK
 
 

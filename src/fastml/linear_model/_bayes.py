@@ -84,7 +84,7 @@ class BayesianRidge(LinearModel):
 
     _several_targets = False
     _factors: tuple[Any, ...]  # the fields of `_spread`, since a pickle holds only plain values
-    _has_relations = False
+    _has_relations: bool
     _mean_row: Floats
     _least_variance: float  # that of a prediction at the mean row
 

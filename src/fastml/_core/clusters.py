@@ -46,7 +46,10 @@ class ClusterSums:
         """
         count, total = self._count, cost * self._count
         parts = min(chunk_count(total), _MOST_PARTS)
-        if parts == 1 or (total < parts * LONGEST_CHUNK and 64 * parts * self._k < count):
+        if parts == 1:
+            results = [task(0, count)]
+            self.kernel.tally(self.kernel.table, 0, count)
+        elif total < parts * LONGEST_CHUNK and 64 * parts * self._k < count:
             results = self._tally_parts(parts, task)
         else:
             results = run_chunks(task, count, cost, self._n_jobs, multiple=64)
@@ -77,7 +80,12 @@ class ClusterSums:
         # Each part has a table of its own, which only enough rows repay.
         repaid = (moved + self._count // 16) // (16 * self._k)
         parts = min(chunk_count(moved * self._row_cost + self._count / 4), repaid, _MOST_PARTS)
-        self._tally_parts(parts, lambda start, stop: ())
+        if parts > 1:
+            self._tally_parts(parts, lambda start, stop: ())
+            return
+        for start in range(0, self._count, _STRETCH):
+            check_cancelled()
+            self.kernel.tally(self.kernel.table, start, min(start + _STRETCH, self._count))
 
     def _refresh(self) -> None:
         """Sum again the clusters that have lost digits."""
@@ -88,12 +96,6 @@ class ClusterSums:
 
     def _tally_parts(self, parts: int, first: Callable[[int, int], Counts]) -> list[Counts]:
         kernel, count = self.kernel, self._count
-        if parts < 2:
-            counts = first(0, count)
-            for start in range(0, count, _STRETCH):
-                check_cancelled()
-                kernel.tally(kernel.table, start, min(start + _STRETCH, count))
-            return [counts]
         if len(self._tables) < parts:
             self._tables = aligned((parts, *kernel.table.shape), kernel.table.dtype)
 

@@ -55,7 +55,9 @@ def thread_count(n_jobs: int | None) -> int:
 
 def chunk_count(cost: float) -> int:
     """Into how many chunks to cut a job of this cost."""
-    return int(max(1, min(cost // SHORTEST_CHUNK, USUAL_CHUNKS), cost // LONGEST_CHUNK))
+    if cost < 2 * SHORTEST_CHUNK:
+        return 1
+    return int(max(min(cost // SHORTEST_CHUNK, USUAL_CHUNKS), cost // LONGEST_CHUNK))
 
 
 def split(start: int, stop: int, parts: int, multiple: int = 1) -> list[tuple[int, int]]:

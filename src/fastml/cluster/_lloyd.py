@@ -140,10 +140,10 @@ class _State:
             )
         cost = 1 + self.row_cost * max(self.examined / count, 0.2)
         self.changed = self.examined = tiled = 0
-        for part in self.sums.relabel(self.assignment.assign, cost):
-            self.changed += part[0]
-            self.examined += part[1]
-            tiled += part[2]
+        for changed, examined, by_tile in self.sums.relabel(self.assignment.assign, cost):
+            self.changed += changed
+            self.examined += examined
+            tiled += by_tile
         if (self.codes or self.districts) and 2 * tiled > self.examined > count / 4:
             self.codes, self.districts = None, False  # they settle too few rows to pay
             self.assignment.drop_shortcuts()

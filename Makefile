@@ -22,8 +22,8 @@ demo: .venv-examples/built
 	.venv-examples/bin/python examples/demo.py
 
 bench: .venv-bench/built
-	.venv-bench/bin/pytest benchmarks -q --benchmark-max-time=0.5 --benchmark-min-rounds=3 \
-		--benchmark-columns=min,median,rounds --benchmark-group-by=param:case
+	.venv-bench/bin/pytest benchmarks/test_kernels.py -q --benchmark-max-time=0.5 \
+		--benchmark-min-rounds=3 --benchmark-columns=min,median,rounds --benchmark-group-by=param:case
 
 bench-peers: .venv-peers/built
 	.venv-peers/bin/python -m benchmarks.peers

@@ -10,7 +10,7 @@ from fastml._core.columns import power_of_two
 from fastml._core.machine import aligned
 from fastml._core.threads import LONGEST_CHUNK, check_cancelled, chunk_count, run, run_chunks, split
 from fastml._core.types import Array, Floats
-from fastml._kernels import sums
+from fastml._kernels import PANEL, sums
 
 Counts: TypeAlias = tuple[int, ...]
 
@@ -52,7 +52,7 @@ class ClusterSums:
         elif total < parts * LONGEST_CHUNK and 64 * parts * self._k < count:
             results = self._tally_parts(parts, task)
         else:
-            results = run_chunks(task, count, cost, self._n_jobs, multiple=64)
+            results = run_chunks(task, count, cost, self._n_jobs, multiple=PANEL)
             self.tally(sum(counts[0] for counts in results))
         self._refresh()
         return results
@@ -132,7 +132,7 @@ class SlabSums:
         self._centres, self._n_jobs = centres, n_jobs
 
     def relabel(self, task: Callable[[int, int], Counts], cost: float) -> list[Counts]:
-        return run_chunks(task, len(self._rows), cost, self._n_jobs, multiple=64)
+        return run_chunks(task, len(self._rows), cost, self._n_jobs, multiple=PANEL)
 
     def update(self, moved: int) -> None:
         """Sums are always taken from the labels as they are."""

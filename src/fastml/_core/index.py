@@ -16,7 +16,7 @@ from fastml._core.metric import AnyMetric, Final, Metric, PythonMetric, check_di
 from fastml._core.threads import SHORTEST_CHUNK, run_chunks
 from fastml._core.trials import Method
 from fastml._core.types import Array, Floats, Indices
-from fastml._kernels import assignment, search
+from fastml._kernels import PANEL, assignment, search
 
 MOST_ROWS = {4: 2**31 - 2, 8: 2**63 - 2}  # by item size: a row's number is as wide as a float
 _TOO_LARGE = "Pass fewer queries at a time."
@@ -153,7 +153,7 @@ class Index:
                 found = np.empty((count, 1), queries.dtype), np.empty((count, 1), np.intp)
                 arguments = self.rows, metric.p, metric.final, methods.careful, *found
                 run_chunks(
-                    partial(assignment.nearest, queries, *arguments), count, each, n_jobs, 64
+                    partial(assignment.nearest, queries, *arguments), count, each, n_jobs, PANEL
                 )
                 return found
             if cost * count > 2 * SHORTEST_CHUNK:

@@ -113,12 +113,8 @@ class Methods:
             tree, screen = (self.costs.of(each, k, queries) for each in sorted(self._forgone))
             if self._width <= _SHORT_ROW and 2 * tree < screen:  # bytes would only be a stopgap
                 rival = rival if method is Method.TREE else 0
-            elif (
-                method is Method.TREE
-                and screen < rival
-                and (screen > 2 * cost or self._screen_works)
-            ):
-                rival = min(rival, screen)
+            elif method is Method.TREE and screen < rival:
+                rival = screen if screen > 2 * cost or self._screen_works else rival
         return queries * max(0, rival - cost)
 
     def _build(self, method: Method, k: int, queries: int, n_jobs: int | None) -> None:

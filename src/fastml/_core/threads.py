@@ -74,9 +74,10 @@ def run_chunks(
     multiple: int = 1,
 ) -> list[Result]:
     """`task(start, stop)` over ranges that cover `count` items of `cost` each."""
-    if n_jobs is None and count * cost < 2 * SHORTEST_CHUNK:
+    parts = chunk_count(count * cost)
+    if n_jobs is None and parts == 1:
         return [task(0, count)]
-    chunks = split(0, count, chunk_count(count * cost), multiple)
+    chunks = split(0, count, parts, multiple)
     return run(lambda chunk: task(*chunk), chunks, n_jobs)
 
 

@@ -5,7 +5,7 @@ from math import sqrt
 
 import numpy as np
 
-from fastml._core.centred import Centred, check_side
+from fastml._core.centred import Centred, Products, check_side
 from fastml._core.cholesky import Cholesky
 from fastml._core.lazy import cached_property
 from fastml._core.reduction import WORST_CONDITION, reduce_rows
@@ -80,9 +80,13 @@ class Decomposition:
             return False
         values = self.values[:, None]
         coef = self.spectrum.expand(self.coordinates / (values + alpha / values))
-        unexplained = products.squares[len(coef) :] - np.square(self.coordinates).sum(axis=0)
         harm = column_norms(self._rounding[:, None] * coef)
-        return bool((harm <= np.sqrt(unexplained.clip(0))).all())
+        return bool((harm <= np.sqrt(self._unexplained(products).clip(0))).all())
+
+    def _unexplained(self, products: Products) -> Floats:
+        """Each target's sum of squared residuals from least squares, found by subtraction."""
+        explained: Floats = np.square(self.coordinates).sum(axis=0)
+        return products.squares[self.data.features :] - explained
 
     def spectrum_for(self, alpha: float) -> Spectrum:
         """`spectrum`, or if need be one that adds each column's squared error to its penalty."""
@@ -142,7 +146,7 @@ class Decomposition:
             return np.zeros(data.targets.shape[1])
         if condition is not None and data.products is not None:
             total = data.products.squares[data.features :]
-            unexplained: Floats = total - np.square(self.coordinates).sum(axis=0)
+            unexplained = self._unexplained(data.products)
             if (unexplained >= total * condition / WORST_CONDITION).all():
                 return np.sqrt(unexplained)
         if condition is not None and data.has_few_targets:  # so squares are in range
